@@ -1,0 +1,1 @@
+"""Index-aware terms: the form that every stage after the language works on."""

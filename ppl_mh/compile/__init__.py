@@ -1,0 +1,1 @@
+"""From a Plan to loops, Python source and machine code."""

@@ -1,0 +1,1 @@
+"""From a Joint to conditionals, acceptance ratios, transforms and a Plan."""

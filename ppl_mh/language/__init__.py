@@ -1,0 +1,1 @@
+"""Statements, distributions, text, spec files and data, bound into a Joint."""

@@ -1,0 +1,1 @@
+"""ArviZ groups, diagnostics, plots and the report."""

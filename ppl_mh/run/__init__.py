@@ -1,0 +1,1 @@
+"""Starts, chains, stopping and checkpoints."""
