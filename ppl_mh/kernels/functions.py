@@ -1,0 +1,281 @@
+"""The kinds of compiled function, and how each is cached, linked and called."""
+
+import ctypes
+import functools
+import inspect
+import linecache
+import logging
+import re
+import uuid
+from collections.abc import Callable
+from types import FunctionType
+from typing import Any, Self
+
+import llvmlite.binding as llvm
+import numba
+import numpy as np
+from numba.core import caching, sigutils, types
+from numba.core.compiler import CompileResult
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.typing import Signature
+from numba.core.typing.templates import AbstractTemplate
+from numba.extending import lower_builtin
+from numba.np.numpy_support import as_dtype
+
+from ppl_mh.kernels import backend, cache
+
+# Neither flag lets LLVM assume that NaN and infinity are absent.
+STRICT = {"contract"}
+RELAXED = {"contract", "reassoc", "nsz"}
+
+_by_symbol: dict[str, "External"] = {}
+
+
+def parse(signature: str | Signature) -> Signature:
+    """Read a numba signature, in which `float64*` may stand for `CPointer(float64)`."""
+    if isinstance(signature, str):
+        signature = re.sub(r"(\w+)\s*\*", r"CPointer(\1)", signature)
+    arguments, result = sigutils.normalize_signature(signature)
+    return result(*arguments)
+
+
+def _source_digest(file: str) -> str:
+    linecache.checkcache(file)
+    # With no source to go by, nothing that another process compiled can be trusted.
+    return cache.digest(linecache.getlines(file) or uuid.uuid4())
+
+
+def identify(function: Callable, *options: object) -> str:
+    """A name that changes whenever the function's code can."""
+    code = function.__code__
+    captured = [cell.cell_contents for cell in function.__closure__ or ()]
+    held = [c.tobytes() if isinstance(c, np.ndarray) else c for c in captured]
+    place = _source_digest(code.co_filename), code.co_firstlineno
+    name = re.sub(r"\W", "_", function.__name__, flags=re.ASCII)
+    return f"{name}_{cache.digest(place, held, options)}"
+
+
+def _link_symbol(symbol: str) -> None:
+    if symbol in _by_symbol:
+        _by_symbol[symbol].link()
+
+
+@functools.cache
+def _announce() -> None:
+    logging.getLogger("ppl_mh").info("Compiling kernels for this machine. Later runs reuse them.")
+
+
+def _pointer_to(dtype: np.dtype) -> Callable[[Any], int]:
+    def address(array: Any) -> int:
+        if not isinstance(array, np.ndarray):
+            return int(array)
+        if array.dtype != dtype or not array.flags.c_contiguous:
+            raise TypeError(
+                f"expected a contiguous {dtype} array, not {array.dtype} {array.strides}"
+            )
+        return array.ctypes.data
+
+    return address
+
+
+def _from_python(address: int, signature: Signature) -> Callable:
+    """Wrap a C function so that it takes arrays for pointers. It runs without the GIL."""
+
+    def c_type(t: types.Type) -> Any:
+        if isinstance(t, types.CPointer):
+            return ctypes.c_void_p
+        return None if t == types.none else np.ctypeslib.as_ctypes_type(as_dtype(t))
+
+    function = ctypes.CFUNCTYPE(*map(c_type, (signature.return_type, *signature.args)))(address)
+    converters: list[Callable] = [
+        _pointer_to(as_dtype(t.dtype)) if isinstance(t, types.CPointer) else lambda value: value
+        for t in signature.args
+    ]
+    return lambda *values: function(*[c(v) for c, v in zip(converters, values, strict=True)])
+
+
+class Native:
+    """Something that compiled code can call by name."""
+
+    symbol: str
+
+    def __repr__(self) -> str:
+        return self.symbol
+
+    def link(self) -> Self:
+        """Make ready to be called from compiled code."""
+        return self
+
+    def resolve(self, arguments: tuple[types.Type, ...]) -> Signature:
+        raise NotImplementedError
+
+    def emit(self, context: Any, builder: Any, signature: Signature, values: Any) -> Any:
+        raise NotImplementedError
+
+    @functools.cached_property
+    def _numba_type_(self) -> types.Function:
+        def generic(template: Any, arguments: Any, keywords: Any) -> Signature | None:
+            signature = self.resolve(tuple(map(types.unliteral, arguments)))
+            fits = len(arguments) == len(signature.args) and not keywords
+            pairs = zip(arguments, signature.args, strict=False)
+            return (
+                signature if fits and all(template.context.can_convert(*p) for p in pairs) else None
+            )
+
+        lower_builtin(self, types.VarArg(types.Any))(self.emit)
+        template = type(self.symbol, (AbstractTemplate,), {"key": self, "generic": generic})
+        return types.Function(template)
+
+
+class External(Native):
+    """A C function, called by symbol. `locate` gives its address when it is first needed."""
+
+    def __init__(self, symbol: str, signature: str | Signature, locate: Callable[[], int]) -> None:
+        self.symbol, self.signature, self._locate = symbol, parse(signature), locate
+        _by_symbol[symbol] = self
+
+    @functools.cached_property
+    def address(self) -> int:
+        address = self._locate()
+        llvm.add_symbol(self.symbol, address)
+        return address
+
+    def link(self) -> Self:
+        self.address  # noqa: B018
+        return self
+
+    def resolve(self, arguments: tuple[types.Type, ...]) -> Signature:
+        return self.signature
+
+    def emit(self, context: Any, builder: Any, signature: Signature, values: Any) -> Any:
+        loader = functools.partial(_link_symbol, self.link().symbol)
+        context.add_linking_libs([backend.Dependency(None, [loader])])
+        return backend.emit_call(context, builder, self.symbol, signature, values)
+
+    @functools.cached_property
+    def _callable(self) -> Callable:
+        return _from_python(self.address, self.signature)
+
+    def __call__(self, *values: Any) -> Any:
+        return self._callable(*values)
+
+
+@functools.cache
+def _helper(function: FunctionType) -> "Inline":
+    return Inline(function, None, RELAXED)
+
+
+def _with_helpers(function: Callable) -> Callable:
+    """A copy of the function in which the plain Python functions that it names are inlined."""
+    code, names = function.__code__, function.__globals__
+    helpers = {n: _helper(f) for n in code.co_names if inspect.isfunction(f := names.get(n))}
+    return FunctionType(code, names | helpers, closure=function.__closure__)
+
+
+class Kernel(External):
+    """A function compiled on its own, on first use, and kept on disk as object code."""
+
+    def __init__(self, function: Callable, signature: str | Signature, fastmath: set[str]) -> None:
+        functools.update_wrapper(self, function)
+        self.function, self.fastmath = function, fastmath
+        symbol = identify(function, str(parse(signature)), sorted(fastmath))
+        super().__init__(symbol, signature, self._load)
+
+    def optimised(self) -> llvm.ModuleRef:
+        arguments, result = self.signature.args, self.signature.return_type
+        function = _with_helpers(self.function)
+        module, _ = backend.lower(function, self.symbol, arguments, result, self.fastmath, False)
+        backend.optimise(module, vectorise=True)
+        return module
+
+    @global_compiler_lock
+    def assembly(self) -> str:
+        return backend.machine().emit_assembly(self.optimised())
+
+    @global_compiler_lock
+    def _load(self) -> int:
+        entry = cache.fetch(self.symbol)
+        if entry is None:
+            if self.function.__module__.startswith(f"{__package__}."):
+                _announce()
+            module = self.optimised()
+            entry = backend.imports(module), backend.machine().emit_object(module)
+            cache.store(self.symbol, entry)
+        imports, code = entry
+        for symbol in imports:
+            _link_symbol(symbol)
+        return backend.load(code, self.symbol)
+
+
+class Inline(Native):
+    """A function kept on disk as LLVM bitcode, which becomes part of each caller.
+
+    Without a signature, there is one version for each list of argument types.
+    """
+
+    def __init__(
+        self, function: Callable, signature: str | Signature | None, fastmath: set[str]
+    ) -> None:
+        functools.update_wrapper(self, function)
+        self.function, self.fastmath = function, fastmath
+        self.signature = parse(signature) if signature else None
+        self.symbol = identify(function, str(self.signature), sorted(fastmath))
+        self._versions: dict[tuple, tuple[str, Signature, backend.Dependency]] = {}
+        self._kernels: dict[tuple, Kernel] = {}
+
+    @global_compiler_lock
+    def _version(self, arguments: tuple) -> tuple[str, Signature, backend.Dependency]:
+        if arguments not in self._versions:
+            symbol = f"{self.symbol}_{cache.digest(*map(str, arguments))[:12]}"
+            entry = cache.fetch(symbol)
+            if entry is None:
+                result = self.signature.return_type if self.signature else None
+                module, signature = backend.lower(
+                    _with_helpers(self.function), symbol, arguments, result, self.fastmath, True
+                )
+                backend.optimise(module, vectorise=False)
+                module.get_function(symbol).linkage = "linkonce_odr"
+                entry = signature, backend.imports(module), module.as_bitcode()
+                cache.store(symbol, entry)
+            signature, imports, bitcode = entry
+            loaders = [functools.partial(_link_symbol, name) for name in imports]
+            for load in loaders:
+                load()
+            self._versions[arguments] = symbol, signature, backend.Dependency(bitcode, loaders)
+        return self._versions[arguments]
+
+    def resolve(self, arguments: tuple[types.Type, ...]) -> Signature:
+        return self.signature or self._version(arguments)[1]
+
+    def emit(self, context: Any, builder: Any, signature: Signature, values: Any) -> Any:
+        symbol, _, dependency = self._version(signature.args)
+        context.add_linking_libs([dependency])
+        return backend.emit_call(context, builder, symbol, signature, values)
+
+    def __call__(self, *values: Any) -> Any:
+        given = map(numba.typeof, values)
+        arguments = tuple(
+            types.CPointer(t.dtype) if isinstance(t, types.Array) else t for t in given
+        )
+        if arguments not in self._kernels:
+            self._kernels[arguments] = Kernel(self.function, self.resolve(arguments), self.fastmath)
+        return self._kernels[arguments](*values)
+
+
+class DispatcherCache(caching.NullCache):
+    """Keeps an ordinary numba function in this package's cache."""
+
+    def __init__(self, function: Callable) -> None:
+        self.symbol = identify(function)
+
+    def _key(self, signature: Any) -> str:
+        return f"{self.symbol}_{cache.digest(str(signature))[:12]}"
+
+    def load_overload(self, sig: Any, target_context: Any) -> CompileResult | None:
+        target_context.refresh()
+        entry = cache.fetch(self._key(sig))
+        return entry and CompileResult._rebuild(target_context, *entry)
+
+    def save_overload(self, sig: Any, cres: CompileResult) -> None:
+        if not cres.library.has_dynamic_globals:
+            cache.store(self._key(sig), cres._reduce())
