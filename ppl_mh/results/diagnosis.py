@@ -1,0 +1,243 @@
+"""Whether the draws can be trusted, and what to do if not."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from html import escape
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from ppl_mh.results.elements import Draws, Element
+from ppl_mh.results.examination import COLUMNS, MIN_DRAWS, examine
+from ppl_mh.results.inference_data import ArviZData, to_groups
+from ppl_mh.results.marginals import marginal_problems, marginals
+from ppl_mh.results.problems import ADVICE, MAX_NAMES, MAX_RHAT, MIN_ESS, Problem, problem
+from ppl_mh.results.screening import Screen, screen, worst_elements
+from ppl_mh.results.symptoms import relabelled
+
+ROWS_SHOWN = 30
+FORMATS = {"mcse": ".2g", "ess_bulk": ".0f", "ess_tail": ".0f", "r_hat": ".3f", "geweke_z": ".1f"}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Diagnosis:
+    """What `diagnose` found."""
+
+    problems: tuple[Problem, ...]  # gravest first
+    burn_in: int  # further draws to discard from the start of the posterior
+    settled_at: int  # where the chains forgot their starts, counted from the start of warm-up
+    table: pd.DataFrame  # a row for each element examined
+    elements: tuple[Element, ...]  # where each row's draws are
+    notes: tuple[str, ...]  # worth knowing, but no reason for distrust
+
+    @property
+    def converged(self) -> bool:
+        return not self.problems
+
+    @property
+    def verdict(self) -> str:
+        if self.problems:
+            return "\n".join(["Not converged.", *(f"- {found}" for found in self.problems)])
+        if self.table["r_hat"].isna().all():
+            return "Converged, as far as what was kept can show."
+        rhat, ess = self.table["r_hat"].max(), self.table[["ess_bulk", "ess_tail"]].min().min()
+        return f"Converged: R-hat is at most {rhat:.3f} and ESS at least {ess:.0f}."
+
+    def worst_rows(self, count: int) -> np.ndarray:
+        """Positions in the table: elements named in a problem first, then by lowest ESS."""
+        named = self.table.index.isin([name for found in self.problems for name in found.names])
+        return np.lexsort([self.table["ess_bulk"], ~named])[:count]
+
+    def formatted(self, count: int = ROWS_SHOWN) -> pd.DataFrame:
+        """The worst rows of the table, in their own order, as text."""
+        rows = self.table.iloc[np.sort(self.worst_rows(count))]
+        cells = [_format_row(row) for row in rows.to_dict("records")]
+        return pd.DataFrame(cells, index=rows.index, columns=COLUMNS)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Strict JSON: a statistic that is undefined or infinite is None."""
+        table = self.table.astype(object).where(np.isfinite(self.table), None)
+        return {
+            "converged": self.converged,
+            "verdict": self.verdict,
+            "problems": [asdict(found) | {"names": list(found.names)} for found in self.problems],
+            "burn_in": self.burn_in,
+            "settled_at": self.settled_at,
+            "notes": list(self.notes),
+            "table": table.reset_index(names="name").to_dict("records"),
+        }
+
+    def _remarks(self) -> list[str]:
+        cut = f"Showing the worst {ROWS_SHOWN} of the table's {len(self.table)} rows."
+        return [*[cut] * (len(self.table) > ROWS_SHOWN), *self.notes, self.verdict]
+
+    def __repr__(self) -> str:
+        table = [self.formatted().to_string(), ""] if len(self.table) else []
+        return "\n".join(table + self._remarks())
+
+    def _repr_html_(self) -> str:
+        text = escape("\n".join(self._remarks()))
+        return f'{self.formatted().to_html()}<p style="white-space: pre-line">{text}</p>'
+
+
+def _format_row(row: dict[Any, float]) -> list[str]:
+    # A mean of 1e9 + 0.4 needs enough digits to show its standard deviation.
+    ratio = abs(row["mean"]) / row["sd"] if row["sd"] > 0 else 0
+    digits = int(np.clip(np.log10(ratio) + 3, 3, 15)) if 0 < ratio < np.inf else 3
+    formats = FORMATS | {"sd": ".3g"}
+    return [
+        "–" if np.isnan(value) else format(value, formats.get(column, f".{digits}g"))
+        for column, value in row.items()
+    ]
+
+
+def diagnose(idata: ArviZData) -> Diagnosis:
+    """Check the chains in any ArviZ object.
+
+    They pass if R-hat is at most 1.01, bulk and tail ESS are at least 400, and nothing is
+    stuck, drifting, divergent, NaN or still affected by its start.
+    """
+    with np.errstate(all="ignore"):  # constant and overflowing draws are findings, not faults
+        return _diagnose(to_groups(idata))
+
+
+def _diagnose(groups: dict[str, xr.Dataset]) -> Diagnosis:
+    attrs = groups["posterior"].attrs if "posterior" in groups else {}
+    stats = groups.get("sample_stats", xr.Dataset())
+    draws, warmup = Draws(groups.get("posterior")), Draws(groups.get("warmup_posterior"))
+    summaries = [m for m in marginals(groups.get("marginals")) if m.name not in draws.values]
+    problems = [*_sampler_problems(stats), *(p for m in summaries for p in marginal_problems(m))]
+    notes = list(_run_notes(attrs, stats, draws))
+    notes += [f"{m.name} is judged only by the chains' agreement on marginals." for m in summaries]
+    moved = any(m.variance.any() for m in summaries)
+
+    screens: dict[str, Screen] = {}
+    if draws.values and draws.length >= MIN_DRAWS:
+        screens = {
+            name: screen(x, _may_be_constant(draws, name)) for name, x in draws.values.items()
+        }
+        moved = moved or not all(seen.constant.all() for seen in screens.values())
+    elif draws.values:
+        finding = f"Chains of length {draws.length} are too short to judge {{names}}"
+        problems.append(problem("ess", finding, list(draws.values)))
+    elif not summaries:
+        problems.append(problem("empty", "There are no draws to judge"))
+    elif not moved and not problems:
+        problems.append(problem("stuck", "{names} never moved", [m.name for m in summaries]))
+
+    elements = worst_elements(draws, screens) if screens else []
+    if draws.values and not screens:
+        elements = [Element(n, i) for n, x in draws.values.items() for i in range(x.shape[2])[:10]]
+    varying = np.array([bool(screens) and _is_testable(screens, e) for e in elements], bool)
+    found = examine(draws, warmup, elements, varying)
+    labels = np.array([draws.label(element) for element in elements], object)
+
+    burn_in = 0
+    if screens:
+        problems += _screened_problems(draws, screens, ours="plan" in attrs, moved=moved)
+        judged = varying & [not screens[name].stuck[i] for name, i in elements]
+        found["burn_in"][~judged | found["drift"]] = 0
+        burn_in = int(found["burn_in"].max())
+        problems += _mixing_problems(found, labels, judged)
+        notes += _screen_notes(screens, len(elements))
+
+    return Diagnosis(
+        problems=tuple(sorted(problems, key=lambda found: list(ADVICE).index(found.kind))),
+        burn_in=burn_in,
+        settled_at=warmup.length + burn_in if burn_in else int(found["settled_at"].max(initial=0)),
+        table=pd.DataFrame({column: found[column] for column in COLUMNS}, index=labels),
+        elements=tuple(elements),
+        notes=tuple(notes),
+    )
+
+
+def _may_be_constant(draws: Draws, name: str) -> bool:
+    return bool(draws.arrays[name].attrs.get("may_be_constant"))
+
+
+def _is_testable(screens: dict[str, Screen], element: Element) -> bool:
+    seen, i = screens[element.variable], element.position
+    return not (seen.nan[i] or seen.infinite[i] or seen.constant[i] or seen.rare[i])
+
+
+def _screened_problems(
+    draws: Draws, screens: dict[str, Screen], ours: bool, moved: bool
+) -> Iterator[Problem]:
+    def stuck(name: str, seen: Screen) -> np.ndarray:
+        # Other samplers do not mark constants, such as the diagonal of a correlation matrix.
+        structural = not ours and not seen.constant.all()
+        excused = moved and (_may_be_constant(draws, name) or structural)
+        return seen.stuck if excused else seen.stuck | seen.constant
+
+    for kind, finding, masks in [
+        ("nan", "Some draws of {names} are NaN", [s.nan for s in screens.values()]),
+        ("drift", "Some draws of {names} are infinite", [s.infinite for s in screens.values()]),
+        (
+            "stuck",
+            "{names} never moved in at least one chain",
+            map(stuck, screens, screens.values()),
+        ),
+    ]:
+        positions = dict(zip(screens, map(np.flatnonzero, masks), strict=True))
+        if count := sum(map(len, positions.values())):
+            some = [Element(name, i) for name, at in positions.items() for i in at[:MAX_NAMES]]
+            yield problem(kind, finding, [draws.label(e) for e in some[:MAX_NAMES]], count)
+
+
+def _mixing_problems(
+    found: dict[str, np.ndarray], labels: np.ndarray, judged: np.ndarray
+) -> Iterator[Problem]:
+    def names(mask: np.ndarray, badness: np.ndarray) -> list[str]:
+        return list(labels[mask][np.argsort(-badness[mask], kind="stable")])
+
+    rhat, ess = found["r_hat"], np.minimum(found["ess_bulk"], found["ess_tail"])
+    drift, burn_in = found["drift"], found["burn_in"]
+    if drift.any():
+        finding = "The draws of {names} wander off without settling"
+        yield problem("drift", finding, names(drift, rhat))
+    if burn_in.any():
+        finding = f"The first {burn_in.max():,} draws of {{names}} still show the chains' starts"
+        yield problem("burn_in", finding, names(burn_in > 0, burn_in))
+
+    # Written so that NaN fails.
+    high, few = judged & ~drift & ~(rhat <= MAX_RHAT), judged & ~drift & ~(ess >= MIN_ESS)
+    if (modes := high & found["modes"]).any():
+        what = "labellings" if relabelled(found["late_means"][modes]) else "modes"
+        yield problem(
+            "modes", f"The chains sit in different {what} of {{names}}", names(modes, rhat)
+        )
+    if high.any():
+        finding = f"R-hat is above {MAX_RHAT} for {{names}} (up to {rhat[high].max():.4g})"
+        yield problem("rhat", finding, names(high, rhat))
+    if few.any():
+        finding = f"ESS is below {MIN_ESS} for {{names}} (down to {np.floor(ess[few].min()):.0f})"
+        yield problem("ess", finding, names(few, -ess))
+
+
+def _total(stats: xr.Dataset, name: str) -> int:
+    return int(np.nansum(stats[name].values)) if name in stats else 0
+
+
+def _sampler_problems(stats: xr.Dataset) -> Iterator[Problem]:
+    if count := _total(stats, "diverging"):
+        yield problem("divergences", f"{count:,} of {stats['diverging'].size:,} draws diverged")
+    if count := _total(stats, "nan_rejections"):
+        yield problem("nan", f"The density was NaN at {count:,} of the points proposed")
+
+
+def _run_notes(attrs: dict[Any, Any], stats: xr.Dataset, draws: Draws) -> Iterator[str]:
+    if attrs.get("incomplete"):
+        yield "The run was interrupted; these are the draws that it completed."
+    if draws.chains == 1:
+        yield "With one chain, R-hat compares only its parts and cannot reveal a missed mode."
+    if count := _total(stats, "reached_max_treedepth"):
+        yield f"NUTS reached its maximum tree depth in {count:,} draws, which costs time."
+
+
+def _screen_notes(screens: dict[str, Screen], examined: int) -> Iterator[str]:
+    if (size := sum(seen.rare.size for seen in screens.values())) > examined:
+        yield f"All {size:,} elements were screened; the table has the {examined} examined in full."
+    if count := sum(int((seen.constant | seen.rare).sum()) for seen in screens.values()):
+        yield f"{count:,} of {size:,} elements are constant or nearly so, and have no R-hat or ESS."

@@ -1,0 +1,116 @@
+"""A cheap pass over every element, to find the stuck and to choose which ArviZ examines."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ppl_mh.results.elements import Draws, Element, blocks
+
+EXAMINED = 200  # elements that are picked for ArviZ by their scores
+SMALL = 10  # variables up to this size are examined too, as far as EXAMINED // 2 elements
+BATCHES = 10  # to a half chain
+MANY_MOVES = 40  # a chain that should move this often stays put by chance about once in e^20
+RARE_OVERALL, RARE_IN_CHAIN = 0.01, 0.05  # shares of the draws away from the usual value
+
+
+@dataclass(frozen=True)
+class Screen:
+    """What was seen of each element of one variable."""
+
+    nan: np.ndarray
+    infinite: np.ndarray
+    constant: np.ndarray  # one value in all chains
+    stuck: np.ndarray  # some chain keeps a value that it should have left
+    rare: np.ndarray  # discrete, and nearly always at one value in every chain
+    scores: np.ndarray  # [score, element]; the larger, the more suspect
+
+
+def screen(values: np.ndarray, may_be_constant: bool) -> Screen:
+    """Screen values[chain, draw, element]."""
+    chains, length, size = values.shape
+    nan, infinite, constant, stuck, rare, unmoved = np.zeros((6, size), bool)
+    scores = np.zeros((4, size))
+    moves_by_chain = np.zeros(chains)
+    is_float = values.dtype.kind == "f"
+    rounding = 8 * np.finfo(values.dtype).eps if is_float else 0
+    for part in blocks(size, chains * length):
+        x = np.ascontiguousarray(values[:, :, part])
+        low, high = x.min(axis=1), x.max(axis=1)
+        nan[part] = np.isnan(low).any(axis=0)
+        infinite[part] = (np.isinf(low) | np.isinf(high)).any(axis=0)
+        finite = ~(nan[part] | infinite[part])
+        constant[part] = finite & _same(low.min(axis=0), high.max(axis=0), rounding)
+        frozen = _same(low, high, rounding) & finite
+
+        if frozen.any():
+            moves = _count(x[:, 1:] != x[:, :-1]) * ~frozen
+            moving = (~frozen).sum(axis=0)
+            busy = moves.sum(axis=0) >= MANY_MOVES * moving
+            stuck[part] = frozen.any(axis=0) & busy & ~constant[part]
+            unmoved[part] = frozen.any(axis=0) & ~constant[part]
+            moves_by_chain += moves.sum(axis=1)
+        else:
+            moves_by_chain += 1
+
+        usual = _usual_value(x)
+        if may_be_constant or not is_float or (usual == np.round(usual)).any():
+            away = _count(x != usual) / length
+            discrete = may_be_constant or not is_float or (x == np.round(x)).all(axis=(0, 1))
+            seldom = (away.mean(axis=0) <= RARE_OVERALL) & (away.max(axis=0) <= RARE_IN_CHAIN)
+            rare[part] = discrete & seldom & finite & ~constant[part]
+        scores[:, part] = _scores(np.subtract(x, usual, dtype=float))
+
+    # Each element may move seldom, and yet a chain in which none of them moves is frozen.
+    idle = moves_by_chain == 0
+    if idle.any() and moves_by_chain.sum() >= MANY_MOVES * (~idle).sum():
+        stuck |= unmoved
+    scores[:, constant | rare] = -np.inf
+    return Screen(nan, infinite, constant, stuck, rare, scores)
+
+
+def _same(low: np.ndarray, high: np.ndarray, rounding: float) -> np.ndarray:
+    return high - low <= rounding * np.abs(high) if rounding else low == high
+
+
+def _count(flags: np.ndarray) -> np.ndarray:
+    return flags.view(np.uint8).sum(axis=1, dtype=np.uint32)
+
+
+def _usual_value(x: np.ndarray) -> np.ndarray:
+    """A median of nine draws spread over the chains."""
+    draws = x.reshape(-1, x.shape[2])
+    return np.sort(draws[np.linspace(0, len(draws) - 1, 19).astype(int)[1::2]], axis=0)[4]
+
+
+def _scores(x: np.ndarray) -> np.ndarray:
+    """How much the half chains' means, the batches' means and spreads, and the starts differ."""
+    chains, length, size = x.shape
+    batches = min(BATCHES, length // 2)
+    width = length // (2 * batches)
+    batched = x[:, : 2 * batches * width].reshape(chains, 2 * batches, width, size)
+    means = np.einsum("cbdk->cbk", batched) / width
+    mean = means.mean(axis=(0, 1))
+    squares = np.einsum("cbdk,cbdk->cbk", batched, batched) / width - 2 * mean * means + mean**2
+    variance = squares.mean(axis=(0, 1))
+    scores = [
+        means.reshape(2 * chains, batches, size).mean(axis=1).var(axis=0),
+        means.var(axis=(0, 1)),
+        np.sqrt(np.abs(squares)).var(axis=(0, 1)),
+        ((x[:, 0] - mean) ** 2).mean(axis=0),
+    ]
+    return np.nan_to_num(scores / variance, nan=np.inf)  # overflow is suspect too
+
+
+def worst_elements(draws: Draws, screens: dict[str, Screen]) -> list[Element]:
+    """All elements if they are few; else the small variables and the worst by each score."""
+    names = list(draws.values)
+    sizes = np.array([draws.values[name].shape[2] for name in names])
+    starts = np.cumsum(sizes) - sizes
+    chosen = np.arange(sizes.sum())
+    if len(chosen) > EXAMINED:
+        scores = np.concatenate([screens[name].scores for name in names], axis=1)
+        places = np.argsort(np.argsort(-scores, axis=1), axis=1).min(axis=0)
+        small = np.flatnonzero(np.repeat(sizes <= SMALL, sizes))[: EXAMINED // 2]
+        chosen = np.union1d(np.argsort(places)[:EXAMINED], small)
+    owners = np.searchsorted(starts, chosen, side="right") - 1
+    return [Element(names[v], int(i - starts[v])) for v, i in zip(owners, chosen, strict=True)]
