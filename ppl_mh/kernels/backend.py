@@ -106,6 +106,11 @@ class Dependency:
         return llvm.parse_bitcode(self.bitcode) if self.bitcode else llvm.parse_assembly("")
 
 
+def is_unknown(function: Callable) -> bool:
+    cpu_target.target_context.refresh()
+    return cpu_target.typing_context._lookup_global(function) is None
+
+
 def _c_type(context: Any, signature: Signature) -> ir.FunctionType:
     arguments = [context.get_data_type(t) for t in signature.args]
     return ir.FunctionType(context.get_data_type(signature.return_type), arguments)
@@ -129,7 +134,7 @@ def lower(
     symbol: str,
     arguments: tuple[types.Type, ...],
     result: types.Type | None,
-    fastmath: set[str],
+    fastmath: frozenset[str],
     inline: bool,
 ) -> tuple[llvm.ModuleRef, Signature]:
     """An unoptimised module that exports the function under the C calling convention."""
@@ -137,7 +142,7 @@ def lower(
     flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
     flags.nrt = False
     flags.error_model = "numpy"
-    flags.fastmath = FastMathOptions(fastmath)
+    flags.fastmath = FastMathOptions(set(fastmath))
     context, library = cpu_target.target_context, _Collector(symbol)
     lowered = compiler.compile_extra(
         cpu_target.typing_context,

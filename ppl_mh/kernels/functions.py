@@ -25,8 +25,8 @@ from numba.np.numpy_support import as_dtype
 from ppl_mh.kernels import backend, cache
 
 # Neither flag lets LLVM assume that NaN and infinity are absent.
-STRICT = {"contract"}
-RELAXED = {"contract", "reassoc", "nsz"}
+STRICT = frozenset({"contract"})
+RELAXED = STRICT | {"reassoc", "nsz"}
 
 _by_symbol: dict[str, "External"] = {}
 
@@ -160,22 +160,29 @@ class External(Native):
         return self._callable(*values)
 
 
+def _is_helper(value: object) -> bool:
+    """Whether this is a Python function that numba has no implementation of."""
+    return inspect.isfunction(value) and backend.is_unknown(value)
+
+
 @functools.cache
-def _helper(function: FunctionType) -> "Inline":
-    return Inline(function, None, RELAXED)
+def _helper(function: FunctionType, fastmath: frozenset[str]) -> "Inline":
+    return Inline(function, None, fastmath)
 
 
-def _with_helpers(function: Callable) -> Callable:
+def _with_helpers(function: Callable, fastmath: frozenset[str]) -> Callable:
     """A copy of the function in which the plain Python functions that it names are inlined."""
     code, names = function.__code__, function.__globals__
-    helpers = {n: _helper(f) for n in code.co_names if inspect.isfunction(f := names.get(n))}
+    helpers = {n: _helper(f, fastmath) for n in code.co_names if _is_helper(f := names.get(n))}
     return FunctionType(code, names | helpers, closure=function.__closure__)
 
 
 class Kernel(External):
     """A function compiled on its own, on first use, and kept on disk as object code."""
 
-    def __init__(self, function: Callable, signature: str | Signature, fastmath: set[str]) -> None:
+    def __init__(
+        self, function: Callable, signature: str | Signature, fastmath: frozenset[str]
+    ) -> None:
         functools.update_wrapper(self, function)
         self.function, self.fastmath = function, fastmath
         symbol = identify(function, str(parse(signature)), sorted(fastmath))
@@ -183,7 +190,7 @@ class Kernel(External):
 
     def optimised(self) -> llvm.ModuleRef:
         arguments, result = self.signature.args, self.signature.return_type
-        function = _with_helpers(self.function)
+        function = _with_helpers(self.function, self.fastmath)
         module, _ = backend.lower(function, self.symbol, arguments, result, self.fastmath, False)
         backend.optimise(module, vectorise=True)
         return module
@@ -214,7 +221,7 @@ class Inline(Native):
     """
 
     def __init__(
-        self, function: Callable, signature: str | Signature | None, fastmath: set[str]
+        self, function: Callable, signature: str | Signature | None, fastmath: frozenset[str]
     ) -> None:
         functools.update_wrapper(self, function)
         self.function, self.fastmath = function, fastmath
@@ -231,7 +238,12 @@ class Inline(Native):
             if entry is None:
                 result = self.signature.return_type if self.signature else None
                 module, signature = backend.lower(
-                    _with_helpers(self.function), symbol, arguments, result, self.fastmath, True
+                    _with_helpers(self.function, self.fastmath),
+                    symbol,
+                    arguments,
+                    result,
+                    self.fastmath,
+                    True,
                 )
                 backend.optimise(module, vectorise=False)
                 module.get_function(symbol).linkage = "linkonce_odr"

@@ -150,12 +150,33 @@ from_bits = _reinterpreter(types.int64, types.float64)
 
 
 def float_instruction(name: str) -> Any:
-    """One of LLVM's functions from float64 to float64, such as "llvm.floor"."""
+    """One of LLVM's functions of float64 arguments, such as "llvm.floor"."""
 
-    def instruction(typing: Any, x: types.Type) -> Any:
+    def instruction(typing: Any, *arguments: types.Type) -> Any:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            return builder.call(builder.module.declare_intrinsic(name, [ir.DoubleType()]), values)
+            values = cgutils.unpack_tuple(builder, values[0])
+            shape = ir.FunctionType(ir.DoubleType(), [value.type for value in values])
+            return builder.call(
+                builder.module.declare_intrinsic(name, shape.args[:1], shape), values
+            )
+
+        return types.float64(types.StarArgTuple.from_types([types.float64] * len(arguments))), emit
+
+    return intrinsic(instruction)
+
+
+def polynomial(*coefficients: float) -> Any:
+    """The function x -> Σ c[k] x^k, by Estrin's scheme, whose steps overlap in the processor."""
+
+    def evaluate(typing: Any, x: types.Type) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            (x,), terms = values, [ir.DoubleType()(c) for c in coefficients]
+            while len(terms) > 1:
+                pairs = zip(terms[::2], terms[1::2], strict=False)
+                merged = [builder.fadd(a, builder.fmul(b, x)) for a, b in pairs]
+                x, terms = builder.fmul(x, x), merged + terms[2 * len(merged) :]
+            return terms[0]
 
         return types.float64(types.float64), emit
 
-    return intrinsic(instruction)
+    return intrinsic(evaluate)
