@@ -76,6 +76,8 @@ def _enclose(term: Term, args: list[Interval]) -> Interval:
             return _product(args[0], (n, n))
         case "largest":
             return args[0]
+        case "categorical":
+            return args[1]
     return _RANGES.get(term.op, (-INF, INF))
 
 

@@ -107,7 +107,7 @@ def rebuild(term: Term, args: Iterable[Term]) -> Term:
         return compare(op, *new)
     if op in REDUCTIONS:
         return reduction(op, *new)
-    if op == "element" or op in MATRIX_FUNCTIONS:
+    if op in ("element", "random", *MATRIX_FUNCTIONS):
         return node(op, new, term.value)
     if (build := _BUILDERS.get(op)) is not None:
         return build(*new)

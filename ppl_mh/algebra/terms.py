@@ -25,7 +25,8 @@ Number: TypeAlias = int | float | Fraction
 Operand: TypeAlias = "Term | Number"
 
 COMPARISONS = ("<", "<=", "==", "!=")
-REDUCTIONS = ("sum", "logsumexp", "largest")  # args: body, *bound indices
+# args: body, *bound indices. A `categorical` is its index, drawn with the body as log-weight.
+REDUCTIONS = ("sum", "logsumexp", "largest", "categorical")
 MATRIX_FUNCTIONS = ("inverse", "cholesky", "logdet")  # args: entry, row, column, *subscripts
 
 
@@ -144,6 +145,7 @@ class Term:
         return self.args[1:3] if self.op in MATRIX_FUNCTIONS else ()
 
 
+CHANCE = Array("chance")  # among the unknowns of every term that holds a random variate
 _SHARED: WeakValueDictionary[tuple[Any, ...], Term] = WeakValueDictionary()
 _WHOLE_IF_ARGUMENTS_ARE = {"+", "*", "abs", "min", "max", "mod", "sum", "largest"}
 
@@ -164,13 +166,15 @@ def node(op: str, args: tuple[Term, ...] = (), value: Any = None) -> Term:
     )
     term.integer = (
         term.boolean
-        or op in ("index", "size", "floor", "ceiling", "sign")
+        or op in ("index", "size", "floor", "ceiling", "sign", "categorical")
         or (op == "number" and type(value) is int)
         or (op == "element" and value.integer)
         or (op == "where" and args[1].integer and args[2].integer)
         or (op in _WHOLE_IF_ARGUMENTS_ARE and all(a.integer for a in args))
     )
-    label = str(value) if op == "number" else ""
+    label = str(value) if op in ("number", "random") else ""
+    if op in ("random", "categorical"):
+        term.unknowns |= {CHANCE}
     if op == "index":
         term.indices, label = frozenset([term]), term.name
     elif op == "element":
@@ -205,6 +209,11 @@ def size(n: int) -> Term:
 def index(name: str, stop: int, start: int = 0) -> Term:
     """An index over start, ..., stop - 1."""
     return node("index", (), (name, int(start), max(int(start), int(stop))))
+
+
+def variate(kind: str, *parameters: Operand, serial: int = 0) -> Term:
+    """A draw made afresh for each assignment; `serial` tells independent ones apart."""
+    return node("random", tuple(map(as_term, parameters)), (kind, serial))
 
 
 def data(name: str, values: Any) -> Array:
