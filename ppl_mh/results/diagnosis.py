@@ -18,7 +18,7 @@ from ppl_mh.results.screening import Screen, screen, worst_elements
 from ppl_mh.results.symptoms import relabelled
 
 ROWS_SHOWN = 30
-FORMATS = {"mcse": ".2g", "ess_bulk": ".0f", "ess_tail": ".0f", "r_hat": ".3f", "geweke_z": ".1f"}
+FORMATS = {"mcse": ".2g", "ess_bulk": ".0f", "ess_tail": ".0f", "r_hat": ".3f", "geweke_z": "z.1f"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -83,12 +83,11 @@ class Diagnosis:
 
 
 def _format_row(row: dict[Any, float]) -> list[str]:
-    # A mean of 1e9 + 0.4 needs enough digits to show its standard deviation.
-    ratio = abs(row["mean"]) / row["sd"] if row["sd"] > 0 else 0
-    digits = int(np.clip(np.log10(ratio) + 3, 3, 15)) if 0 < ratio < np.inf else 3
-    formats = FORMATS | {"sd": ".3g"}
+    # Locations are shown as finely as the sd: a mean of 1e9 + 0.4 keeps its 0.4.
+    plain = 1e-4 < row["sd"] < 1e7 and abs(row["mean"]) < 1e15
+    location = f"z.{max(0, 2 - int(np.floor(np.log10(row['sd']))))}f" if plain else ".4g"
     return [
-        "–" if np.isnan(value) else format(value, formats.get(column, f".{digits}g"))
+        "–" if np.isnan(value) else format(value, FORMATS.get(column, location))
         for column, value in row.items()
     ]
 

@@ -111,8 +111,10 @@ def save(idata: ArviZData, path: FilePath) -> None:
     """Write uncompressed netCDF. A failure leaves any earlier file as it was."""
     tree = xr.DataTree.from_dict(to_groups(idata))
     tree.attrs = dict(idata.attrs)
+    # HDF5 crashes the process when a write fails, so it is given memory to write to.
+    contents = tree.to_netcdf(engine="h5netcdf")
     with replacing(path) as scratch:
-        tree.to_netcdf(scratch, engine="h5netcdf")
+        scratch.write_bytes(contents)
 
 
 def load(path: FilePath) -> ArviZData:

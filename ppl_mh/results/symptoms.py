@@ -5,6 +5,7 @@ import numpy as np
 MIN_LENGTH = 100  # shorter chains show neither
 ASTRONOMICAL = 1e100  # suspect even where the chains agree
 HUGE, TINY = 1e12, 1e-20
+SPAN = 1e6  # between the typical magnitudes of different stretches of the chains
 
 
 def in_separate_modes(x: np.ndarray) -> np.ndarray:
@@ -41,16 +42,42 @@ def drifting(x: np.ndarray, rhat: np.ndarray) -> np.ndarray:
 
 def _is_extreme(x: np.ndarray) -> bool:
     """Whether the second half's magnitudes are out of all scale, and unsettled."""
-    sizes = np.array([np.median(abs(part), axis=1) for part in np.array_split(x, 4, axis=1)[2:]])
-    out_of_scale = (sizes > HUGE) | ((sizes > 0) & (sizes < TINY))
-    return sizes.max() > ASTRONOMICAL or (out_of_scale.any() and sizes.max() > 2 * sizes.min())
+    sizes, gaps = _late_sizes(x), _late_sizes(_from_bound(x))
+    out_of_scale = ((sizes > HUGE) | ((sizes > 0) & (sizes < TINY))).any()
+    return bool(
+        sizes.max() > ASTRONOMICAL
+        or (out_of_scale and sizes.max() > 2 * sizes.min())
+        or gaps.max() > SPAN * gaps.min() > 0
+    )
+
+
+def _late_sizes(x: np.ndarray) -> np.ndarray:
+    return np.array([np.median(abs(part), axis=1) for part in np.array_split(x, 4, axis=1)[2:]])
+
+
+def _from_bound(x: np.ndarray) -> np.ndarray:
+    """The bound is not known here: take the whole number nearest to where the chains end."""
+    return x - np.round(np.median(x[:, -1]))
 
 
 def _keeps_going(x: np.ndarray) -> bool:
     quarters = np.array_split(x, 4, axis=1)
     widths = np.array([np.median(abs(part - np.median(part))) for part in quarters])
     widening = (widths[1:] > 1.2 * widths[:-1]).all() and widths[-1] > 4 * widths[0] > 0
-    return widening or (_mobility(x) < 0.45 and _mobility(x[:, x.shape[1] // 2 :]) < 0.6)
+    sluggish = _mobility(x) < 0.45 and _mobility(x[:, x.shape[1] // 2 :]) < 0.6
+    if widening or not sluggish:
+        return widening
+    # A chain that nears its target slows down. So does one that nears a bound, but not in
+    # the log of its distance.
+    gap = _from_bound(x)
+    bounded = (gap >= 0).all() or (gap <= 0).all()
+    return _keeps_pace(x) or (bounded and _keeps_pace(np.log(abs(gap) + 1e-320)))
+
+
+def _keeps_pace(x: np.ndarray) -> bool:
+    lag = x.shape[1] // 16
+    steps = np.array_split(abs(x[:, lag:] - x[:, :-lag]), 4, axis=1)
+    return bool(np.median(steps[-1]) > 0.5 * np.median(steps[0]))
 
 
 def _mobility(x: np.ndarray) -> float:
@@ -63,4 +90,4 @@ def _mobility(x: np.ndarray) -> float:
         np.median(abs(ranks[:, lag:] - ranks[:, :-lag]))
         for lag in (x.shape[1] // 16, x.shape[1] // 2)
     )
-    return near / far if near else 1.0
+    return float(near / far) if near else 1.0

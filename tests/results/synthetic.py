@@ -23,3 +23,19 @@ def group(attrs=None, **arrays):
 
 def fit(**arrays):
     return from_groups({"posterior": group(**arrays)})
+
+
+def cauchy_walk(rng, chains=4, length=1000):
+    """Random-walk Metropolis on a Cauchy target, started from it."""
+    x = np.empty((chains, length))
+    state = rng.standard_cauchy(chains)
+    for t in range(length):
+        proposal = state + 2.5 * rng.normal(size=chains)
+        accept = rng.random(chains) < (1 + state**2) / (1 + proposal**2)
+        x[:, t] = state = np.where(accept, proposal, state)
+    return x
+
+
+def marginals_of(name, frequencies):
+    dims = ("chain", *(f"{name}_dim_{k}" for k in range(frequencies.ndim - 2)), f"{name}_level")
+    return xr.Dataset({name: (dims, frequencies)})
