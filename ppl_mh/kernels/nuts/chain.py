@@ -70,6 +70,7 @@ class Chain:
 
     # proposal
     proposals: int  # in each iteration, or 0 while there is no proposal
+    period: int  # one iteration in so many is still NUTS
     mean: Vector
     root: Vector
     inverse_root: Vector
@@ -88,8 +89,9 @@ class Chain:
 
     # warmup
     warmup: int
+    searches: int
     window_end: int
-    evaluations: float  # since the last low-rank fit
+    evaluations: int
 
 
 FIELDS = {name: slot for slot, name in enumerate(Chain.__annotations__)}

@@ -186,7 +186,7 @@ def step_cost(chain: Chain, rank: int) -> float:
 
 @method("int64(float64)")
 def fit_axes(chain: Chain, budget: float) -> int:
-    """Refit from as many draws as a budget of operations allows. Return the number of axes found."""
+    """Refit from as many draws as a budget of operations allows, and count the axes found."""
     d, available = chain.d, min(chain.older_count, chain.capacity)
     n = available
     while n >= MIN_DRAWS:

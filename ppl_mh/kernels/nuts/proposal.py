@@ -7,39 +7,28 @@ would be. It leans to the far side of the mean, which offsets the correlation th
 
 import math
 
-from ppl_mh.kernels.native import call, kernel, shift
+from ppl_mh.kernels.native import call, shift
 from ppl_mh.kernels.nuts.chain import Chain, Vector, method
 from ppl_mh.kernels.nuts.metric import moments
 from ppl_mh.kernels.nuts.vectors import assign, clear, combine, dot, project
 from ppl_mh.kernels.random import normal, uniform
+from ppl_mh.kernels.variates import gamma
 
 MAX_DIMENSION = 24
 CORRELATION = -0.3
 MIN_TRIALS = 20
-MIN_ACCEPTANCE = 0.45
+MIN_ACCEPTANCE = 0.35
 MAX_LOG_WEIGHT = 3.0  # above the mean
-
-
-@kernel("float64(uint64*, float64)")
-def gamma(rng: Vector, a: float) -> float:
-    d = a + 2.0 / 3.0 if a < 1.0 else a - 1.0 / 3.0
-    while True:
-        x = normal(rng)
-        v = (1.0 + x / math.sqrt(9.0 * d)) ** 3
-        u = uniform(rng)
-        if v > 0.0 and (
-            u < 1 - 0.0331 * x**4 or math.log(u) < x * x / 2 + d * (1 - v + math.log(v))
-        ):
-            return d * v * (uniform(rng) ** (1.0 / a) if a < 1.0 else 1.0)
 
 
 @method("void()")
 def fit_proposal(chain: Chain) -> None:
     """Take the shape from a full set of the metric's axes, and begin a trial."""
     d, mean = chain.d, moments(chain, chain.older)
-    chain.freedom = min(max(0.6 / max(chain.misfit, 1e-9), 6.0), 50.0)
+    # The further the target is from Gaussian, the wider the t and the heavier its tails.
+    chain.freedom = min(max(0.3 / max(chain.misfit, 1e-9), 4.0), 40.0)
     for k in range(d):
-        length = 1.0 + chain.stretch[k]
+        length = (1.0 + chain.stretch[k]) * (1.0 + 2.0 * chain.misfit)
         for i in range(d):
             chain.root[k * d + i] = chain.axes[k * d + i] * length * chain.scale[i]
             chain.inverse_root[k * d + i] = chain.axes[k * d + i] / (length * chain.scale[i])
@@ -47,7 +36,7 @@ def fit_proposal(chain: Chain) -> None:
     assign(chain.mean, mean, d)
     project(chain.work, chain.root, shift(mean, d), d, d)
     combine(chain.mean, chain.root, chain.work, d, d)
-    chain.proposals = 1
+    chain.proposals, chain.period = 1, 3
     chain.trials = chain.accepted = chain.mean_log_weight = 0.0
     chain.visits, chain.max_log_weight = 0, -math.inf
 
@@ -113,6 +102,9 @@ def judge_proposal(chain: Chain) -> None:
     acceptance = chain.accepted / chain.trials
     bounded = chain.max_log_weight - chain.mean_log_weight < MAX_LOG_WEIGHT
     if chain.proposals and chain.trials >= MIN_TRIALS and acceptance > MIN_ACCEPTANCE and bounded:
-        chain.proposals = 1 if acceptance > 0.8 else 2 if acceptance > 0.6 else 3
+        chain.proposals = 1 if acceptance > 0.87 else 2 if acceptance > 0.5 else 3
+        chain.period = 12 if acceptance > 0.87 else 6
+        if acceptance < 0.75:
+            chain.step_size *= 0.85  # NUTS is there for tails that are unlike the bulk
     else:
         chain.proposals = 0

@@ -7,6 +7,7 @@ from ppl_mh.kernels.nuts.centring import SUMS
 from ppl_mh.kernels.nuts.chain import FIELDS, Chain, Vector, as_chain, method
 from ppl_mh.kernels.nuts.metric import guess_scale
 from ppl_mh.kernels.nuts.proposal import MAX_DIMENSION, propose
+from ppl_mh.kernels.nuts.search import search
 from ppl_mh.kernels.nuts.step_size import natural_step_size, tune_step_size
 from ppl_mh.kernels.nuts.trajectory import MAX_DEPTH, nuts
 from ppl_mh.kernels.nuts.vectors import assign
@@ -23,9 +24,6 @@ STATS = (
     "nan_rejections",
 )
 
-# Where there is a fitted proposal, one iteration in so many is still NUTS, which visits the tails.
-WARMUP_PERIOD, PERIOD = 3, 10
-
 
 def allocate(
     d: int,
@@ -33,10 +31,12 @@ def allocate(
     target_accept: float = 0.8,
     cost: float = 1000.0,
     hierarchical: bool = False,
+    searches: bool = True,
 ) -> np.ndarray:
     """The whole state and workspace of a new chain.
 
-    `cost` is a rough count of the operations in one evaluation of the density.
+    `cost` is a rough count of the operations in one evaluation of the density. A small block
+    that `searches` may begin warm-up from a far better mode than the one nearest its start.
     """
     capacity = min(warmup // 2, 256, 2**17 // d)
     axes = min(d, 2 * capacity)
@@ -71,6 +71,7 @@ def allocate(
         "cost": cost,
         "hierarchical": hierarchical,
         "capacity": capacity,
+        "searches": searches and warmup > 0 and d <= MAX_DIMENSION and not hierarchical,
     }
     state = np.zeros(size)
     state[[FIELDS[name] for name in fields]] = list(fields.values())
@@ -79,16 +80,14 @@ def allocate(
 
 def describe(state: np.ndarray) -> str:
     """What warm-up chose, in a few words."""
-    d, rank, proposals, hierarchical, centring = (
-        int(state[FIELDS[name]]) for name in ("d", "rank", "proposals", "hierarchical", "centring")
-    )
+    d, rank, period, centring = (int(state[FIELDS[f]]) for f in ("d", "rank", "period", "centring"))
     metric = "diagonal" if rank == 0 else "dense" if rank >= d - 1 else f"rank-{rank}"
     parts = [f"{metric} metric", f"step size {state[FIELDS['step_size']]:.2g}"]
-    if hierarchical:
+    if state[FIELDS["hierarchical"]]:
         centred = np.count_nonzero(state[centring : centring + d])
         parts.append(f"{centred} of {d} coordinates partly centred" if centred else "non-centred")
-    if proposals:
-        parts.append(f"fitted Student-t proposals in {PERIOD - 1} of {PERIOD} draws")
+    if state[FIELDS["proposals"]]:
+        parts.append(f"fitted Student-t proposals in {period - 1} of {period} draws")
     return ", ".join(parts)
 
 
@@ -101,6 +100,8 @@ def _reset_stats(chain: Chain) -> None:
 def _begin(chain: Chain, rng: Vector, A: Vector, gradient: int, io: Vector) -> None:
     """Guess a metric, and halve the step size until a single step is likely to be accepted."""
     guess_scale(chain)
+    if chain.searches:
+        search(chain, rng, A, gradient, io)
     open_window(chain)
     chain.step_size = natural_step_size(chain)
     for _ in range(60):
@@ -112,9 +113,7 @@ def _begin(chain: Chain, rng: Vector, A: Vector, gradient: int, io: Vector) -> N
         chain.step_size *= 0.5
 
 
-@method("void(float64*)")
-def _publish(chain: Chain, io: Vector) -> None:
-    assign(io, chain.point, chain.d)
+def _share_centring(chain: Chain, io: Vector) -> None:
     if chain.hierarchical:
         assign(shift(io, 4 * chain.d), chain.centring, 2 * chain.d)
 
@@ -136,15 +135,15 @@ def transition(
     """
     chain = as_chain(state)
     d, warming = chain.d, chain.iteration < chain.warmup
-    fitted = chain.proposals and chain.iteration % (WARMUP_PERIOD if warming else PERIOD)
+    fitted = chain.proposals and chain.iteration % chain.period
     # The metric learns from every point's gradient.
     needs_gradient = not fitted or chain.iteration < chain.window_end
     routine = gradient if needs_gradient else density
 
     _reset_stats(chain)
+    _share_centring(chain, io)
     if stale or chain.iteration == 0 or (needs_gradient and not chain.has_gradient):
         assign(chain.point, io, d)
-        _publish(chain, io)
         chain.log_density = call(routine, A, 0, 0)
         assign(chain.point, io, 2 * d)
     chain.has_gradient = needs_gradient
@@ -163,7 +162,8 @@ def transition(
     if warming:
         adapt(chain, A, gradient, density, io)
     chain.iteration += 1
-    _publish(chain, io)
+    assign(io, chain.point, d)
+    _share_centring(chain, io)
 
     stats[0] = chain.diverging
     stats[1] = chain.energy

@@ -61,9 +61,7 @@ def _close_window(chain: Chain, density: int, io: Vector) -> None:
     if chain.walls * 4 > chain.newer_count:
         found = chain.rank = 0
     else:
-        found = fit_axes(chain, spent * (2.0 if last else 0.5))
-    if found:
-        chain.evaluations = 0.0
+        found = fit_axes(chain, spent * (0.7 if last else 0.1))
     if chain.rank and not old_rank:
         change = max(change, 2.0)
 
