@@ -11,7 +11,7 @@ from typing import Any
 
 import llvmlite.binding as llvm
 from llvmlite import ir
-from numba.core import codegen, compiler, types
+from numba.core import codegen, compiler, lowering, types
 from numba.core import typed_passes as typed
 from numba.core import untyped_passes as untyped
 from numba.core.compiler_machinery import PassManager, register_pass
@@ -19,6 +19,8 @@ from numba.core.cpu_options import FastMathOptions
 from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
 from numba.core.typing import Signature
+
+from ppl_mh.kernels import loops
 
 
 @functools.cache
@@ -63,7 +65,10 @@ class _Pipeline(compiler.CompilerBase):
 class _Lowering(typed.NativeLowering):
     _name = "ppl_mh_lowering"
 
+    lowering_class: Any = None
+
     def run_pass(self, state: Any) -> bool:
+        self.lowering_class = loops.TableLowering if state.library.has_table else lowering.Lower
         super().run_pass(state)
         state.cr = state.cr.fndesc
         return True
@@ -72,8 +77,9 @@ class _Lowering(typed.NativeLowering):
 class _Collector(codegen.JITCodeLibrary):
     """Stands where numba expects a library, and keeps the modules unoptimised."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, has_table: bool) -> None:
         super().__init__(cpu_target.target_context.codegen(), name)
+        self.has_table = has_table
         self.modules: list[ir.Module] = []
 
     def add_ir_module(self, ir_module: ir.Module) -> None:
@@ -135,7 +141,8 @@ def lower(
     arguments: tuple[types.Type, ...],
     result: types.Type | None,
     fastmath: frozenset[str],
-    inline: bool,
+    inline: bool = False,
+    has_table: bool = False,
 ) -> tuple[llvm.ModuleRef, Signature]:
     """An unoptimised module that exports the function under the C calling convention."""
     flags = compiler.Flags()
@@ -143,7 +150,7 @@ def lower(
     flags.nrt = False
     flags.error_model = "numpy"
     flags.fastmath = FastMathOptions(set(fastmath))
-    context, library = cpu_target.target_context, _Collector(symbol)
+    context, library = cpu_target.target_context, _Collector(symbol, has_table)
     lowered = compiler.compile_extra(
         cpu_target.typing_context,
         context,
@@ -160,6 +167,7 @@ def lower(
     (module,) = (m for m in library.modules if lowered.mangled_name in m.globals)
     body = module.globals[lowered.mangled_name]
     body.attributes.add("alwaysinline")
+    loops.hint_loops(body, has_masks="+avx512f" in processor()[2])
     entry = ir.Function(module, _c_type(context, signature), symbol)
     entry.attributes.add("nounwind")
     builder, models = ir.IRBuilder(entry.append_basic_block()), context.data_model_manager
@@ -183,6 +191,7 @@ def optimise(module: llvm.ModuleRef, vectorise: bool) -> None:
     options.slp_vectorization = False
     passes = llvm.create_pass_builder(machine(), options)
     passes.getModulePassManager().run(module, passes)
+    loops.remove_markers(module, llvm.create_pass_builder(machine(), options))
 
 
 def imports(module: llvm.ModuleRef) -> list[str]:

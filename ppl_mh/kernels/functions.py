@@ -180,6 +180,8 @@ def _with_helpers(function: Callable, fastmath: frozenset[str]) -> Callable:
 class Kernel(External):
     """A function compiled on its own, on first use, and kept on disk as object code."""
 
+    has_table = False
+
     def __init__(
         self, function: Callable, signature: str | Signature, fastmath: frozenset[str]
     ) -> None:
@@ -191,7 +193,9 @@ class Kernel(External):
     def optimised(self) -> llvm.ModuleRef:
         arguments, result = self.signature.args, self.signature.return_type
         function = _with_helpers(self.function, self.fastmath)
-        module, _ = backend.lower(function, self.symbol, arguments, result, self.fastmath, False)
+        module, _ = backend.lower(
+            function, self.symbol, arguments, result, self.fastmath, has_table=self.has_table
+        )
         backend.optimise(module, vectorise=True)
         return module
 
@@ -212,6 +216,10 @@ class Kernel(External):
         for symbol in imports:
             _link_symbol(symbol)
         return backend.load(code, self.symbol)
+
+
+class Routine(Kernel):
+    has_table = True
 
 
 class Inline(Native):

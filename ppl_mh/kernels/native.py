@@ -14,14 +14,26 @@ from numba.core import cgutils, types
 from numba.core.typing import Signature
 from numba.extending import intrinsic
 
-from ppl_mh.kernels.functions import RELAXED, STRICT, DispatcherCache, Inline, Kernel, parse
+from ppl_mh.kernels.functions import (
+    RELAXED,
+    STRICT,
+    DispatcherCache,
+    Inline,
+    Kernel,
+    Routine,
+    parse,
+)
 
 ROUTINE = parse("float64(int64*, int64, int64)")
 
 
 def routine(function: Callable) -> Kernel:
-    """Compile generated code now, as the C function float64(int64 *A, int64, int64)."""
-    return Kernel(function, ROUTINE, RELAXED).link()
+    """Compile generated code now, as the C function float64(int64 *A, int64, int64).
+
+    The compiler assumes that pointers made from different entries of the table A never reach
+    the same memory, or A itself, if that memory is written.
+    """
+    return Routine(function, ROUTINE, RELAXED).link()
 
 
 def kernel(signature: str | Signature, strict: bool = False) -> Callable[[Callable], Kernel]:
@@ -133,6 +145,17 @@ def atomic_load(typing: Any, pointer: types.CPointer) -> Any:
         return builder.load_atomic(values[0], "monotonic", pointer.dtype.bitwidth // 8)
 
     return pointer.dtype(pointer), emit
+
+
+@intrinsic
+def short_loop(typing: Any) -> Any:
+    """Say, inside a loop, that it is short: its last, partial vector is then done under a mask."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        builder.block.in_short_loop = True
+        return context.get_dummy_value()
+
+    return types.none(), emit
 
 
 def _reinterpreter(source: types.Type, target: types.Type) -> Any:
