@@ -2,7 +2,7 @@
 
 numba types the function and lowers it to LLVM. The rest is done here, because numba would
 optimise three times, add wrappers, and start its whole compiler just to load cached code.
-All use of numba's internals is in this file. Callers hold numba's compiler lock.
+Callers hold numba's compiler lock.
 """
 
 import functools
@@ -202,10 +202,8 @@ def imports(module: llvm.ModuleRef) -> list[str]:
 
 @functools.cache
 def load(code: bytes, symbol: str) -> int:
-    """Load object code for good, and publish the symbol to code loaded later."""
+    """Load object code for good, and return the symbol's address."""
     engine = _codegen()._engine._ee
     engine.add_object_file(llvm.ObjectFileRef.from_data(code))
     engine.finalize_object()
-    address = engine.get_function_address(symbol)
-    llvm.add_symbol(symbol, address)
-    return address
+    return engine.get_function_address(symbol)

@@ -1,5 +1,6 @@
 """The kinds of compiled function, and how each is cached, linked and called."""
 
+import contextlib
 import ctypes
 import functools
 import inspect
@@ -24,9 +25,10 @@ from numba.np.numpy_support import as_dtype
 
 from ppl_mh.kernels import backend, cache
 
-# Neither flag lets LLVM assume that NaN and infinity are absent.
+# Neither flag lets LLVM assume that NaN and infinity are absent. Adding "nsz" would let it
+# reorder a caller's sums into the strict functions that it inlines.
 STRICT = frozenset({"contract"})
-RELAXED = STRICT | {"reassoc", "nsz"}
+RELAXED = STRICT | {"reassoc"}
 
 _by_symbol: dict[str, "External"] = {}
 
@@ -58,6 +60,26 @@ def identify(function: Callable, *options: object) -> str:
 def _link_symbol(symbol: str) -> None:
     if symbol in _by_symbol:
         _by_symbol[symbol].link()
+    elif not llvm.address_of_symbol(symbol):
+        raise LookupError(symbol)
+
+
+def _fetch_or_build(
+    symbol: str, build: Callable[[], tuple[list[str], Any]]
+) -> tuple[list[str], Any]:
+    """The symbols that a function calls, all linked, and its code."""
+
+    def linked(entry: tuple[list[str], Any]) -> tuple[list[str], Any]:
+        for name in entry[0]:
+            _link_symbol(name)
+        return entry
+
+    with contextlib.suppress(LookupError):  # it calls a kernel that has since changed
+        if entry := cache.fetch(symbol):
+            return linked(entry)
+    entry = build()
+    cache.store(symbol, entry)
+    return linked(entry)
 
 
 @functools.cache
@@ -132,16 +154,19 @@ class External(Native):
 
     def __init__(self, symbol: str, signature: str | Signature, locate: Callable[[], int]) -> None:
         self.symbol, self.signature, self._locate = symbol, parse(signature), locate
+        self._address = 0
         _by_symbol[symbol] = self
 
-    @functools.cached_property
+    @property
     def address(self) -> int:
-        address = self._locate()
-        llvm.add_symbol(self.symbol, address)
-        return address
+        return self.link()._address
 
     def link(self) -> Self:
-        self.address  # noqa: B018
+        if not self._address:
+            with global_compiler_lock:
+                address = self._locate()
+                llvm.add_symbol(self.symbol, address)
+                self._address = address
         return self
 
     def resolve(self, arguments: tuple[types.Type, ...]) -> Signature:
@@ -203,19 +228,14 @@ class Kernel(External):
     def assembly(self) -> str:
         return backend.machine().emit_assembly(self.optimised())
 
-    @global_compiler_lock
+    def _build(self) -> tuple[list[str], bytes]:
+        if self.function.__module__.startswith(f"{__package__}."):
+            _announce()
+        module = self.optimised()
+        return backend.imports(module), backend.machine().emit_object(module)
+
     def _load(self) -> int:
-        entry = cache.fetch(self.symbol)
-        if entry is None:
-            if self.function.__module__.startswith(f"{__package__}."):
-                _announce()
-            module = self.optimised()
-            entry = backend.imports(module), backend.machine().emit_object(module)
-            cache.store(self.symbol, entry)
-        imports, code = entry
-        for symbol in imports:
-            _link_symbol(symbol)
-        return backend.load(code, self.symbol)
+        return backend.load(_fetch_or_build(self.symbol, self._build)[1], self.symbol)
 
 
 class Routine(Kernel):
@@ -238,29 +258,21 @@ class Inline(Native):
         self._versions: dict[tuple, tuple[str, Signature, backend.Dependency]] = {}
         self._kernels: dict[tuple, Kernel] = {}
 
+    def _build(self, symbol: str, arguments: tuple) -> tuple[list[str], tuple[Signature, bytes]]:
+        function = _with_helpers(self.function, self.fastmath)
+        result = self.signature.return_type if self.signature else None
+        module, signature = backend.lower(function, symbol, arguments, result, self.fastmath, True)
+        backend.optimise(module, vectorise=False)
+        module.get_function(symbol).linkage = "linkonce_odr"
+        return backend.imports(module), (signature, module.as_bitcode())
+
     @global_compiler_lock
     def _version(self, arguments: tuple) -> tuple[str, Signature, backend.Dependency]:
         if arguments not in self._versions:
             symbol = f"{self.symbol}_{cache.digest(*map(str, arguments))[:12]}"
-            entry = cache.fetch(symbol)
-            if entry is None:
-                result = self.signature.return_type if self.signature else None
-                module, signature = backend.lower(
-                    _with_helpers(self.function, self.fastmath),
-                    symbol,
-                    arguments,
-                    result,
-                    self.fastmath,
-                    True,
-                )
-                backend.optimise(module, vectorise=False)
-                module.get_function(symbol).linkage = "linkonce_odr"
-                entry = signature, backend.imports(module), module.as_bitcode()
-                cache.store(symbol, entry)
-            signature, imports, bitcode = entry
+            build = functools.partial(self._build, symbol, arguments)
+            imports, (signature, bitcode) = _fetch_or_build(symbol, build)
             loaders = [functools.partial(_link_symbol, name) for name in imports]
-            for load in loaders:
-                load()
             self._versions[arguments] = symbol, signature, backend.Dependency(bitcode, loaders)
         return self._versions[arguments]
 
@@ -294,7 +306,9 @@ class DispatcherCache(caching.NullCache):
     def load_overload(self, sig: Any, target_context: Any) -> CompileResult | None:
         target_context.refresh()
         entry = cache.fetch(self._key(sig))
-        return entry and CompileResult._rebuild(target_context, *entry)
+        with contextlib.suppress(LookupError):
+            return entry and CompileResult._rebuild(target_context, *entry)
+        return None
 
     def save_overload(self, sig: Any, cres: CompileResult) -> None:
         if not cres.library.has_dynamic_globals:

@@ -142,7 +142,7 @@ def atomic_load(typing: Any, pointer: types.CPointer) -> Any:
     """`pointer[0]`, read afresh each time, so that another thread's write is seen."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load_atomic(values[0], "monotonic", pointer.dtype.bitwidth // 8)
+        return builder.load_atomic(values[0], "acquire", pointer.dtype.bitwidth // 8)
 
     return pointer.dtype(pointer), emit
 
