@@ -85,7 +85,7 @@ class Diagnosis:
 def _format_row(row: dict[Any, float]) -> list[str]:
     # Locations are shown as finely as the sd: a mean of 1e9 + 0.4 keeps its 0.4.
     plain = 1e-4 < row["sd"] < 1e7 and abs(row["mean"]) < 1e15
-    location = f"z.{max(0, 2 - int(np.floor(np.log10(row['sd']))))}f" if plain else ".4g"
+    location = f"z.{max(0, 1 - int(np.floor(np.log10(row['sd'] / 3))))}f" if plain else ".4g"
     return [
         "–" if np.isnan(value) else format(value, FORMATS.get(column, location))
         for column, value in row.items()

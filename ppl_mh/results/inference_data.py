@@ -1,5 +1,6 @@
 """ArviZ objects and files. Only this module knows how ArviZ 0.23 and 1.x differ."""
 
+import io
 import os
 import tempfile
 import warnings
@@ -75,7 +76,7 @@ def statistic(name: str, draws: np.ndarray, **options: Any) -> np.ndarray:
         if not _is_legacy():
             return getattr(import_module("arviz_stats.base").array_stats, name)(draws, **options)
         function = getattr(_legacy_arviz(), name)
-        return np.array([function(x, **options) for x in draws], float).reshape(len(draws))
+        return np.array([np.asarray(function(x, **options)).item() for x in draws], float)
 
 
 @contextmanager
@@ -112,9 +113,10 @@ def save(idata: ArviZData, path: FilePath) -> None:
     tree = xr.DataTree.from_dict(to_groups(idata))
     tree.attrs = dict(idata.attrs)
     # HDF5 crashes the process when a write fails, so it is given memory to write to.
-    contents = tree.to_netcdf(engine="h5netcdf")
+    contents = io.BytesIO()
+    tree.to_netcdf(contents, engine="h5netcdf")
     with replacing(path) as scratch:
-        scratch.write_bytes(contents)
+        scratch.write_bytes(contents.getvalue())
 
 
 def load(path: FilePath) -> ArviZData:

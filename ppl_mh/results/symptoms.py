@@ -66,11 +66,11 @@ def _keeps_going(x: np.ndarray) -> bool:
     widening = (widths[1:] > 1.2 * widths[:-1]).all() and widths[-1] > 4 * widths[0] > 0
     sluggish = _mobility(x) < 0.45 and _mobility(x[:, x.shape[1] // 2 :]) < 0.6
     if widening or not sluggish:
-        return widening
+        return bool(widening)
     # A chain that nears its target slows down. So does one that nears a bound, but not in
     # the log of its distance.
     gap = _from_bound(x)
-    bounded = (gap >= 0).all() or (gap <= 0).all()
+    bounded = bool((gap >= 0).all() or (gap <= 0).all())
     return _keeps_pace(x) or (bounded and _keeps_pace(np.log(abs(gap) + 1e-320)))
 
 

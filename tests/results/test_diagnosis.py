@@ -46,7 +46,7 @@ def test_the_table_is_arviz_with_labels(rng):
         "ess_tail": az.ess(one, method="tail", prob=(0.05, 0.95)),
     }
     assert row[list(expected)].to_dict() == pytest.approx(
-        {k: float(v) for k, v in expected.items()}
+        {k: np.asarray(v).item() for k, v in expected.items()}
     )
 
 
