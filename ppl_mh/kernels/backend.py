@@ -145,7 +145,7 @@ def lower(
     has_table: bool = False,
 ) -> tuple[llvm.ModuleRef, Signature]:
     """An unoptimised module that exports the function under the C calling convention."""
-    flags = compiler.Flags()
+    flags: Any = compiler.Flags()
     flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
     flags.nrt = False
     flags.error_model = "numpy"

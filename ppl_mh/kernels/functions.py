@@ -310,6 +310,6 @@ class DispatcherCache(caching.NullCache):
             return entry and CompileResult._rebuild(target_context, *entry)
         return None
 
-    def save_overload(self, sig: Any, cres: CompileResult) -> None:
+    def save_overload(self, sig: Any, cres: Any) -> None:
         if not cres.library.has_dynamic_globals:
             cache.store(self._key(sig), cres._reduce())

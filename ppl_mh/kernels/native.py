@@ -12,7 +12,6 @@ import numba
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.core.typing import Signature
-from numba.extending import intrinsic
 
 from ppl_mh.kernels.functions import (
     RELAXED,
@@ -24,6 +23,8 @@ from ppl_mh.kernels.functions import (
     parse,
 )
 
+# Declared afresh, since numba's annotations describe the typing function and not the result.
+intrinsic: Callable[[Callable], Any] = numba.extending.intrinsic
 ROUTINE = parse("float64(int64*, int64, int64)")
 
 

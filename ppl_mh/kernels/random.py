@@ -12,12 +12,12 @@ import numpy as np
 from llvmlite import ir
 from numba import int64, uint64
 from numba.core import cgutils, types
-from numba.extending import intrinsic
 
 from ppl_mh.kernels.native import (
     address_of,
     from_bits,
     inline,
+    intrinsic,
     kernel,
     select,
     shift,
@@ -176,11 +176,10 @@ def normal(rng: Any) -> float:
     return _normal_from(rng, _step(rng))
 
 
-@kernel("float64(uint64*)")
-def exponential(rng: Any) -> float:
+@kernel("float64(uint64*, uint64)")
+def _exponential_edge(rng: Any, word: Any) -> float:
     offset = 0.0
     while True:
-        word = _step(rng)
         layer = int64(word) & 255
         x = _unit(word) * _EXPONENTIAL_X[layer]
         if x < _EXPONENTIAL_X[layer + 1]:
@@ -190,6 +189,15 @@ def exponential(rng: Any) -> float:
             offset += _EXPONENTIAL_EDGE
         elif low + uniform(rng) * (_EXPONENTIAL_F[layer + 1] - low) < math.exp(-x):
             return offset + x
+        word = _step(rng)
+
+
+@inline("float64(uint64*)")
+def exponential(rng: Any) -> float:
+    word = _step(rng)
+    layer = int64(word) & 255
+    x = _unit(word) * _EXPONENTIAL_X[layer]
+    return x if x < _EXPONENTIAL_X[layer + 1] else _exponential_edge(rng, word)
 
 
 @kernel("void(uint64*, uint64*, int64)")
