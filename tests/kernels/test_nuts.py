@@ -52,7 +52,7 @@ def boxed(A, a, b):
 
 @routine
 def funnel(A, a, b):
-    """v ~ N(0, 9), x[i] ~ t(nu) exp(v/2) and y[i] ~ N(x[i], 1/w). Data: nu, w, whether to tell, y."""
+    """v ~ N(0, 9), x[i] ~ t(nu) exp(v/2) and y[i] ~ N(x[i], 1/w). Data: nu, w, declared, y."""
     io, data, d = float64s(A[0]), float64s(A[1]), A[2]
     nu, w, v = data[0], data[1], io[0]
     S = math.exp(v / 2)
@@ -233,6 +233,18 @@ def test_nan_is_a_counted_rejection(outside, fitted):
     assert error(stats.truncnorm.cdf(draws, -2, 3)) < 4
     assert statistics["nan_rejections"].sum() > 1000
     assert np.isfinite(statistics["energy"]).all()
+
+
+def test_a_passing_nan_at_the_current_point_does_no_lasting_harm():
+    chain = new(gaussian, 1, [0, 1])
+    chain.run(30, coupling=0.5)
+    chain.data[1] = np.nan
+    draws, statistics = chain.run(3, coupling=0.5)
+    assert statistics["nan_rejections"].all()
+    assert np.ptp(draws) == 0
+    chain.data[1] = 1
+    draws, _ = chain.run(51_000, coupling=0.5)
+    assert error(stats.norm.cdf(draws[1000:], scale=math.sqrt(2))) < 4
 
 
 def test_a_nan_gradient_is_counted():

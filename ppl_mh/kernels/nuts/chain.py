@@ -66,7 +66,7 @@ class Chain:
     history: Vector  # the last `capacity` points
     basis: Vector
     matrices: Vector
-    misfit: float
+    misfit: float  # 1 + the correlation of position and gradient along an axis: 0 for a Gaussian
 
     # proposal
     proposals: int  # in each iteration, or 0 while there is no proposal
@@ -111,7 +111,7 @@ register_model(_ChainType)(models.OpaqueModel)
 class _Fields(AttributeTemplate):
     key = _ChainType
 
-    def generic_resolve(self, chain: types.Type, name: str) -> types.Type:
+    def generic_resolve(self, chain: types.Type, name: str) -> types.Type:  # type: ignore[override]
         return _TYPES[Chain.__annotations__[name]]
 
 

@@ -7,6 +7,7 @@ in many dimensions it is found in the space that they and their gradients span.
 
 import math
 
+from ppl_mh.kernels.linalg import cholesky
 from ppl_mh.kernels.native import kernel, shift
 from ppl_mh.kernels.nuts.chain import Chain, Vector, method
 from ppl_mh.kernels.nuts.metric import moments
@@ -59,18 +60,6 @@ def _span(chain: Chain, first: int, last: int) -> int:
     return m
 
 
-@kernel("void(float64*, int64, float64)")
-def _factor(a: Vector, m: int, ridge: float) -> None:
-    """Replace a by the upper triangular R with R'R = a + ridge."""
-    for k in range(m):
-        row = shift(a, k * m)
-        row[k] += ridge
-        clear(row, k)
-        multiply(row, 1.0 / math.sqrt(row[k]), m)
-        for j in range(k + 1, m):
-            add(shift(a, j * m + j), -row[j], shift(row, j), m - j)
-
-
 @kernel("void(float64*, int64, float64*)")
 def _orthogonalise(a: Vector, m: int, squares: Vector) -> None:
     """Rotate pairs of rows until all are orthogonal (Hestenes 1958), and give their squared norms.
@@ -105,7 +94,7 @@ def _find_axes(chain: Chain, first: int, last: int) -> int:
     d, m, row = chain.d, _span(chain, first, last), chain.components
     X = chain.matrices
     G, M = shift(X, m * m), shift(X, 2 * m * m)
-    clear(X, 2 * m * m)
+    clear(X, 3 * m * m)
     trace = 0.0
     for age in range(first, last):
         pair = _scaled(chain, age)
@@ -115,15 +104,19 @@ def _find_axes(chain: Chain, first: int, last: int) -> int:
             for j in range(m):
                 add(shift(X, (half * m + j) * m), row[j], row, m)
 
-    # With X = R'R and G = S'S, Σ = R' (M'M)^(-1/2) R for M = S R'.
-    _factor(X, m, RIDGE * trace)
-    _factor(G, m, RIDGE * trace)
     for j in range(m):
-        project(shift(M, j * m), X, shift(G, j * m), m, m)
+        X[j * m + j] += RIDGE * trace
+        G[j * m + j] += RIDGE * trace
+    if math.isnan(cholesky(X, X, m) + cholesky(G, G, m)):
+        return 0
+
+    # With X = LL' and G = KK', Σ = L (M'M)^(-1/2) L' for M = K'L.
+    for i in range(m):
+        for j in range(i + 1):
+            add(shift(M, j * m), G[i * m + j], shift(X, i * m), m)
     _orthogonalise(M, m, row)
-    clear(G, m * m)
     for j in range(m):
-        combine(shift(G, j * m), X, shift(M, j * m), m, m)
+        project(shift(G, j * m), X, shift(M, j * m), m, m)
         multiply(shift(G, j * m), row[j] ** -0.75, m)
     _orthogonalise(G, m, row)
 
@@ -159,10 +152,9 @@ def _measure_axes(chain: Chain, m: int, n: int) -> None:
 def _choose_rank(chain: Chain, m: int) -> None:
     """Sort the axes by their effect, and keep as many as make a trajectory cheapest."""
     d, stretch = chain.d, chain.stretch
-    least = math.inf
+    least, unseen = math.inf, 1.0 if m == d else 1.5  # the stretch assumed outside the subspace
     for rank in range(m + 1):
-        longest = shortest = effect = 1.0
-        chosen = rank
+        longest, shortest, effect, chosen = unseen, 1.0 / unseen, 1.0, rank
         for k in range(rank, m):
             length = 1.0 + stretch[k]
             longest, shortest = max(longest, length), min(shortest, length)
@@ -187,17 +179,17 @@ def step_cost(chain: Chain, rank: int) -> float:
 @method("int64(float64)")
 def fit_axes(chain: Chain, budget: float) -> int:
     """Refit from as many draws as a budget of operations allows, and count the axes found."""
-    d, available = chain.d, min(chain.older_count, chain.capacity)
-    n = available
+    d, n = chain.d, min(chain.older_count, chain.capacity)
     while n >= MIN_DRAWS:
         m = min(d, 2 * n)
-        if m * (40.0 * m * m + 8.0 * n * d) <= budget:
+        # A fit in a subspace seldom gains much, so it gets less of the budget.
+        if m * (40.0 * m * m + 8.0 * n * d) <= (budget if m == d else 0.2 * budget):
             break
         n = n * 3 // 4
     if n < MIN_DRAWS:
         return 0
     # Axes found from few draws fit their noise, so others measure them.
-    held_out = n // 4 if n < 4 * d else 0
+    held_out = min(n // 4, 20) if n < 4 * d else 0
     m = _find_axes(chain, held_out, n)
     _measure_axes(chain, m, held_out if held_out else n)
     chain.rank = 0

@@ -72,15 +72,17 @@ def forget_older_moments(chain: Chain) -> None:
 def fit_scale(chain: Chain) -> float:
     """Set scale² = sd(x) / sd(gradient), and return the largest factor by which one changed."""
     d, n = chain.d, chain.older_count
-    squares = shift(moments(chain, chain.older), 2 * d)
+    mean = moments(chain, chain.older)
     change = 1.0
     for i in range(d):
-        old, spread = chain.scale[i], math.sqrt(squares[i] / n)
-        # Gradients say nothing of a wall, nor of where a straight slope ends.
-        limit = 1.5 * spread if chain.walls else 100.0 * spread
-        if n < 10 or not chain.walls:
-            limit = max(limit, old)
-        new = min(math.sqrt(math.sqrt(squares[i] / squares[d + i])), limit, MAX_SCALE)
+        old, spread = chain.scale[i], math.sqrt(mean[2 * d + i] / n)
+        variation = mean[3 * d + i] / n
+        # Where a slope is straight, only the draws say how far it goes.
+        limit = max(100.0 * spread, old)
+        if chain.walls and n >= 10:
+            variation += mean[d + i] ** 2  # a wall holds the mean gradient away from 0
+            limit = max(2.0 * spread, 0.7 * old)
+        new = min(math.sqrt(spread / math.sqrt(variation)), limit, MAX_SCALE)
         if spread > 0.0 and new > 0.0:
             chain.scale[i] = new
             change = max(change, new / old, old / new)

@@ -74,6 +74,9 @@ def _launch(chain: Chain, rng: Vector) -> float:
 def nuts(chain: Chain, rng: Vector, A: Vector, gradient: int, io: Vector, max_depth: int) -> None:
     d = chain.d
     start = chain.energy = _launch(chain, rng)
+    if not math.isfinite(start):
+        chain.nan_rejections += 1
+        return
     rounding = 1e-14 * abs(start)  # far from the mode, this much of an error means nothing
     total, unit = 1.0, 0.0  # a point weighs exp(start - energy - unit)
     accepted, judged = 0.0, 0
