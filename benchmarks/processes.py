@@ -1,0 +1,45 @@
+"""Each measurement has a process of its own, on one core, and reports in a line of JSON."""
+
+import json
+import os
+import resource
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+SLOWED_BY = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")  # these hold BLAS to an older CPU's code
+
+
+def measure(module, *arguments, python=sys.executable):
+    """Run `python -m module`, and return what it emits, or {"failed": why}."""
+    job = run_pinned([python, "-m", module, *arguments])
+    if job.returncode:
+        print(job.stderr, file=sys.stderr)
+        return {"failed": (job.stderr.strip() or f"status {job.returncode}").splitlines()[-1]}
+    return json.loads(job.stdout.splitlines()[-1])
+
+
+def run_pinned(command, **variables):
+    environment = {k: v for k, v in os.environ.items() if k not in SLOWED_BY} | variables
+    return subprocess.run(
+        [str(word) for word in command],
+        cwd=ROOT,
+        env=environment,
+        preexec_fn=_pin if hasattr(os, "sched_setaffinity") else None,
+        capture_output=True,
+        text=True,
+    )
+
+
+def _pin():
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+
+
+def peak_rss_mb(who=resource.RUSAGE_SELF):
+    return resource.getrusage(who).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+
+
+def emit(row):
+    short = {k: float(f"{v:.5g}") if isinstance(v, float) else v for k, v in row.items()}
+    print(json.dumps(short), flush=True)
