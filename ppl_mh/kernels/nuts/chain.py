@@ -11,10 +11,10 @@ from llvmlite import ir
 from numba.core import types
 from numba.core.imputils import lower_getattr_generic, lower_setattr_generic
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
 
 from ppl_mh.kernels.functions import Kernel, parse
-from ppl_mh.kernels.native import kernel
+from ppl_mh.kernels.native import intrinsic, kernel
 
 Vector = Any  # a pointer to float64
 

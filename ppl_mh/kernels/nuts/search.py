@@ -33,7 +33,7 @@ def _climb(chain: Chain, A: Vector, gradient: int, io: Vector) -> float:
         log_volume += 0.5 * math.log(H[i * d + i])
 
     t, flat = 1.0, 0
-    for _ in range(60 + 10 * d):
+    for _ in range(120 + 10 * d):
         project(s, H, g, d, d)
         multiply(s, t, d)
         slope = dot(s, g, d)
