@@ -7,6 +7,7 @@ from datetime import date, time
 from decimal import Decimal
 from numbers import Real
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -93,7 +94,7 @@ def twin_labels(labels: Sequence[str | None]) -> str | None:
     """Find two labels that are probably one, typed in two ways."""
     seen: dict[str, str] = {}
     for label in filter(None, dict.fromkeys(labels)):
-        first = seen.setdefault("".join(label.casefold().split()), label)
+        first = seen.setdefault("".join(normalize("NFC", label).casefold().split()), label)
         if first != label:
             return (
                 f"has the labels {first!r} and {label!r}, which differ only in case or spacing; "
@@ -136,12 +137,19 @@ def _array(value: Any) -> np.ndarray:
     if not isinstance(value, list | tuple):
         return np.asarray(value)
     try:
-        if value and isinstance(value[0], np.ndarray):
-            return np.array([_plain(_array(row)) for row in value])
         # Left to itself numpy would turn [1, "a"] into text.
-        return np.array(value, dtype=object)
+        return np.array(_unmasked(value), dtype=object)
     except (ValueError, RuntimeError):
         raise ValueError("has rows of different lengths") from None
+
+
+def _unmasked(rows: Any) -> Any:
+    """Stacking arrays would lose their masks."""
+    if isinstance(rows, np.ma.MaskedArray):
+        return rows.tolist()
+    if isinstance(rows, list | tuple) and rows and not np.isscalar(rows[0]):
+        return [_unmasked(row) for row in rows]
+    return rows
 
 
 def _plain(array: np.ndarray) -> np.ndarray:

@@ -54,7 +54,8 @@ class Layout:
         rows = [(k, row) for k, row in enumerate(self.sample) if _is_content(row)]
         if not rows:
             raise ModelError(f"{self.path} is empty")
-        used = sorted({j for _, row in rows[len(rows) // 2 :] for j, c in enumerate(row) if c})
+        width, body = self.width, rows[len(rows) // 2 :]
+        used = sorted({j for _, row in body for j, cell in enumerate(row[:width]) if cell})
         rest = set(used[1:] or used)  # a corner cell may be blank
         for n, (k, row) in enumerate(rows):
             spans = 2 * sum(bool(cell) for j, cell in enumerate(row) if j in rest) > len(rest)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from ppl_mh.language.columns import GAPS, Column, twin_labels
 from ppl_mh.language.layout import NUMBER, Layout, find_layout, reading, with_point
 
 CODE = re.compile(r"0\d+|\d{19,}")  # 007 and long serial numbers are labels
+TOTAL = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.I)
 TRUTH = {"true": 1, "false": 0}
 LABEL_GAPS = frozenset(["", "#N/A", "<NA>", "NaN", "nan"])
 
@@ -48,11 +50,11 @@ def read_table(path: str | Path) -> dict[str, Column]:
         layout = _with_header(path)
         if layout is None:
             raise ModelError(
-                f"{path} starts with numbers, not with the names of its columns; add a header, "
+                f"{path} has no header as wide as its rows; add a header that names each column, "
                 f'or read it as one array with {{ y = {{ file = "{path.name}" }} }}'
             )
         start = layout.start()
-        names = layout.sample[start]
+        names = [normalize("NFC", name) for name in layout.sample[start]]
         columns: dict[str, Column] = {}
         for name, column in zip(names, _read_columns(layout, start + 1, len(names)), strict=True):
             if name in columns:
@@ -77,7 +79,8 @@ def _with_header(path: Path) -> Layout | None:
     if not all(cell in GAPS or NUMBER.fullmatch(cell) for cell in layout.sample[start]):
         return layout
     above = [row for row in layout.sample[:start] if any(row)]
-    if layout.separator == "," and layout.width == 2 and above and above[0][0].isidentifier():
+    one_name = len(above) > 0 and len(above[-1]) == 1 and above[-1][0].isidentifier()
+    if one_name and layout.separator == "," and layout.width == 2:
         return find_layout(path, ";")  # a single column, with decimal commas
     return None
 
@@ -114,6 +117,11 @@ def _read_columns(layout: Layout, first: int, width: int) -> list[Column]:
     if late := {j for j in range(width) if frame[j].dtype.kind not in "if"} - text:
         text |= late
         frame = _parse(rows, width, text, checked=True)
+    if _ends_in_total(frame, text):
+        raise ModelError(
+            f"line {rows(len(frame) - 1)} of {layout.path} sums up the rows above it, "
+            "and would count as one more observation; delete it"
+        )
     blank = Column(np.empty(len(frame)), str(layout.path), line_of=rows)
     return [
         _from_text(frame[j], blank, layout.decimal)
@@ -121,6 +129,14 @@ def _read_columns(layout: Layout, first: int, width: int) -> list[Column]:
         else replace(blank, values=frame[j].to_numpy())
         for j in range(width)
     ]
+
+
+def _ends_in_total(frame: Any, text: set[int]) -> bool:
+    if len(frame) < 3 or not any(TOTAL.fullmatch(str(frame[j].iloc[-1]).strip()) for j in text):
+        return False
+    numbers = frame.drop(columns=list(text))
+    last, above = numbers.iloc[-1], numbers.iloc[:-1]
+    return any(np.isclose(last, total, rtol=1e-3).any() for total in (above.sum(), above.mean()))
 
 
 def _needs_care(cells: list[str]) -> bool:
@@ -167,7 +183,7 @@ def _blank_records(layout: Layout, first: int, width: int) -> frozenset[int]:
     for k, (line, record) in islice(enumerate(layout.records()), first, None):
         if not "".join(record).strip():
             blank.append(k)
-            if width == 1 and len(blank) <= k - first:
+            if width == 1:
                 pending = pending or line
         elif pending:
             raise ModelError(
@@ -188,7 +204,7 @@ def _blank_records(layout: Layout, first: int, width: int) -> frozenset[int]:
 def _from_text(series: Any, column: Column, decimal: str) -> Column:
     """Decide between numbers and labels, looking at each distinct cell once."""
     codes, distinct = series.factorize(use_na_sentinel=False)
-    cells = [cell.strip() if isinstance(cell, str) else "" for cell in distinct]
+    cells = [normalize("NFC", c.strip()) if isinstance(c, str) else "" for c in distinct.tolist()]
     filled = np.array([cell not in GAPS for cell in cells])
     numeric = np.array([bool(NUMBER.fullmatch(cell)) for cell in cells])
 

@@ -1,0 +1,3 @@
+from ppl_mh.cli import app
+
+app(prog_name="ppl-mh")
