@@ -9,6 +9,8 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
+from benchmarks.processes import confine
+
 # A suite is a module of this package with run(...) -> list[dict], a dict for each row. It is given
 # those of the options below that it names; a column called "ratio" gets a geometric mean.
 SUITES = [
@@ -63,12 +65,13 @@ def _cell(value):
 
 def main(arguments=None):
     options, results = parse(arguments), {}
+    confine()
     for name in options.suite:
         suite = import_module(f"benchmarks.{name}")
         wanted = inspect.signature(suite.run).parameters
         results[name] = suite.run(**{k: v for k, v in vars(options).items() if k in wanted})
         if not options.json:
-            print(f"## {suite.__doc__.splitlines()[0]}\n\n{markdown(results[name])}\n", flush=True)
+            print(f"## {name}\n\n{markdown(results[name])}\n", flush=True)
     if options.json:
         print(json.dumps(results, default=float))
     return int(any(row.get("failed") for rows in results.values() for row in rows))

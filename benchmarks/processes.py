@@ -11,29 +11,22 @@ ROOT = Path(__file__).parents[1]
 SLOWED_BY = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")  # these hold BLAS to an older CPU's code
 
 
+def confine():
+    """Hold this process and its children to one core. Call it before numpy is imported."""
+    for name in SLOWED_BY:
+        os.environ.pop(name, None)
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+
+
 def measure(module, *arguments, python=sys.executable):
     """Run `python -m module`, and return what it emits, or {"failed": why}."""
-    job = run_pinned([python, "-m", module, *arguments])
+    command = [str(word) for word in (python, "-m", module, *arguments)]
+    job = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     if job.returncode:
         print(job.stderr, file=sys.stderr)
         return {"failed": (job.stderr.strip() or f"status {job.returncode}").splitlines()[-1]}
     return json.loads(job.stdout.splitlines()[-1])
-
-
-def run_pinned(command, **variables):
-    environment = {k: v for k, v in os.environ.items() if k not in SLOWED_BY} | variables
-    return subprocess.run(
-        [str(word) for word in command],
-        cwd=ROOT,
-        env=environment,
-        preexec_fn=_pin if hasattr(os, "sched_setaffinity") else None,
-        capture_output=True,
-        text=True,
-    )
-
-
-def _pin():
-    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
 
 
 def peak_rss_mb(who=resource.RUSAGE_SELF):

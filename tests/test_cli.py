@@ -88,6 +88,6 @@ def test_a_summary_of_many_unknowns_is_short():
 def test_intervals():
     y = np.arange(101)[None, :, None] + np.arange(100)
     group = xr.Dataset({"y": (("chain", "draw", "i"), y)})
-    expected = {"name": "y[99]", "mean": 149, "sd": 850**0.5, "q05": 104, "q95": 194}
+    expected = {"name": "y[99]", "mean": 149, "sd": 850**0.5, "q5": 104, "q95": 194}
     assert list(intervals(group))[-1] == pytest.approx(expected)
     assert len(intervals_text(group).splitlines()) < 40

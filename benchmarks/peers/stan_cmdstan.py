@@ -1,4 +1,4 @@
-"""CmdStan through cmdstanpy (set CMDSTAN), stanc --O1. Variants: dense, centred."""
+"""CmdStan through cmdstanpy 2 (set CMDSTAN), stanc --O1. Variants: dense, centred."""
 
 import logging
 import re

@@ -22,7 +22,7 @@ def intervals(group: xr.Dataset) -> Iterator[dict[str, Any]]:
                 table = np.column_stack([x.mean(0), x.std(0), *np.quantile(x, [0.05, 0.95], 0)])
             for position, row in enumerate(table.tolist(), block.start):
                 numbers = [value if np.isfinite(value) else None for value in row]
-                cells = zip(("mean", "sd", "q05", "q95"), numbers, strict=True)
+                cells = zip(("mean", "sd", "q5", "q95"), numbers, strict=True)
                 yield {"name": draws.label(Element(name, position)), **dict(cells)}
 
 
