@@ -1,8 +1,8 @@
 """Reading a transition matrix from CSV."""
 
-import os
 import re
 from fractions import Fraction
+from pathlib import Path
 
 from ppl_mh.errors import ModelError
 from ppl_mh.exact.chain import MarkovChain
@@ -15,7 +15,7 @@ _NUMBER = re.compile(
 )
 
 
-def read_matrix(path: str | os.PathLike[str]) -> MarkovChain:
+def read_matrix(path: str | Path) -> MarkovChain:
     """A chain from a square table, with optional state labels in a header, a first column or both.
 
     A table that holds a fraction such as 1/3 is kept exact, up to the size that exact
@@ -35,32 +35,24 @@ def read_matrix(path: str | os.PathLike[str]) -> MarkovChain:
 def _split(rows: list[list[str]]) -> tuple[list[list[str]], list[str] | None, list[str] | None]:
     """The entries, the header and the first column. Labels that are numbers show in the shape."""
     height, width = len(rows), max(map(len, rows))
-    words = [bool(cell) and not _NUMBER.fullmatch(cell) for cell in rows[0]]
-    if height == width:
-        has_header = has_column = height > 1 and not _NUMBER.fullmatch(rows[0][0])
-    else:
-        has_header, has_column = height > width, height < width
-    if abs(height - width) > 1 or (height == width and all(words) and _unlabelled(rows[1:])):
-        raise ModelError(f"the matrix must be square, but the table has {height} rows of {width}")
+    has_corner = height == width > 1 and not _NUMBER.fullmatch(rows[0][0])
+    has_header, has_column = has_corner or height > width, has_corner or height < width
     body = rows[has_header:]
+    header = rows[0][has_column:] if has_header else None
+    column = [row[0] for row in body] if has_column else None
+    if abs(height - width) > 1 or (header != column and (_chances(header) or _chances(column))):
+        raise ModelError(f"the matrix must be square, but the table is {height} by {width}")
     for i, row in enumerate(body):
         if len(row) != width:
             raise ModelError(f"row {i} has {len(row)} cells, where others have {width}")
-    header = rows[0][has_column:] if has_header else None
-    column = [row[0] for row in body] if has_column else None
-    for label in [*(header or []), *(column or [])]:
-        if not (has_header and has_column) and _NUMBER.fullmatch(label) and _is_chance(label):
-            raise ModelError(f"the matrix must be square, but has {height} rows of {width}")
     return [row[has_column:] for row in body], header, column
 
 
-def _unlabelled(rows: list[list[str]]) -> bool:
-    return any(_NUMBER.fullmatch(row[0]) and _is_chance(row[0]) for row in rows)
-
-
-def _is_chance(cell: str) -> bool:
-    """Whether a number is more likely an entry, of a matrix that lost a line, than a label."""
-    return "/" in cell or 0 < float(cell) < 1
+def _chances(labels: list[str] | None) -> bool:
+    """Whether these are more likely entries, of a matrix that lost a line, than labels."""
+    if not labels or labels in (["0"], ["0", "1"]) or not all(map(_NUMBER.fullmatch, labels)):
+        return False
+    return all("/" in label or 0 <= float(label) <= 1 for label in labels)
 
 
 def _columns_in_row_order(across: list[str] | None, down: list[str] | None) -> list[int] | None:

@@ -5,7 +5,7 @@ expressions, which is called exact.
 """
 
 from fractions import Fraction
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 import sympy
@@ -13,7 +13,7 @@ from scipy import sparse
 
 from ppl_mh.errors import ModelError
 
-Matrix = np.ndarray | sparse.csr_array
+Matrix: TypeAlias = np.ndarray | sparse.csr_array
 SUM_TOLERANCE = 1e-9
 DENSE_STATES = 4096  # the largest square array that an analysis makes from a sparse chain
 

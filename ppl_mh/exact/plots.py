@@ -44,8 +44,8 @@ def _draw_graph(axes: Axes, chain: "MarkovChain") -> None:
     moves = [(i, j) for i, j in np.ndindex(P.shape) if P[i, j] != 0]
     for i, j in moves:
         if i == j:
-            a, b = (place[i] * (1 + RADIUS * np.exp(side * 0.7j)) for side in (-1, 1))
-            bend = 1.8
+            a, b = (place[i] * (1 + RADIUS * np.exp(side * 0.6j)) for side in (-1, 1))
+            bend = 1.6
         else:
             direction = (place[j] - place[i]) / abs(place[j] - place[i])
             a = place[i] + RADIUS * direction * np.exp(-0.3j)
@@ -79,9 +79,9 @@ def _draw_matrix(axes: Axes, chain: "MarkovChain") -> None:
 
 
 def _draw_convergence(axes: Axes, chain: "MarkovChain", start: Any) -> None:
-    horizon = chain.mixing_time(0.01, start) if chain.periods == [1] else 20
+    horizon = int(chain.mixing_time(0.01, start)) if chain.periods == [1] else 20
     stride = max(1, horizon // 40)
-    times = [stride * k for k in range(int(max(horizon, 8) // stride) + 2)]
+    times = [stride * k for k in range(max(horizon, 8) // stride + 2)]
     axes.plot(np.array(times, float), chain.tv_distance(times, start), marker=".")
     axes.axhline(0.25, color="0.6", linestyle=":")
     origin = "the worst start" if start is None else "the given start"

@@ -38,22 +38,26 @@ def check_size(matrix: DomainMatrix, degree: int) -> None:
 
 
 class ExactSolver:
+    """Fraction-free elimination, after scaling each row of I − A to be free of denominators."""
+
     def __init__(self, A: np.ndarray) -> None:
-        self.M = np.eye(len(A), dtype=object) - A
+        M = over_field(np.eye(len(A), dtype=object) - A)
+        check_size(M, len(A))
+        scale, self.M = M.clear_denoms_rowwise(convert=True)
+        self.scale = _array(scale).diagonal()
 
     def solve(self, b: np.ndarray) -> np.ndarray:
-        return _solve(self.M, b)
+        return _solve(self.M, (self.scale * b.T).T)
 
     def solve_left(self, b: np.ndarray) -> np.ndarray:
-        return _solve(self.M.T, b)
+        return _solve(self.M.transpose(), b) * self.scale
 
 
-def _solve(M: np.ndarray, b: np.ndarray) -> np.ndarray:
-    n = len(M)
-    check_size(over_field(M), n)
-    system = over_field(np.column_stack([M, b])).clear_denoms_rowwise(convert=True)[1]
-    x, denominator = system[:, :n].solve_den(system[:, n:])
-    return _array(x.to_field() / denominator).reshape(b.shape)
+def _solve(M: DomainMatrix, b: np.ndarray) -> np.ndarray:
+    common, whole = over_field(b).clear_denoms(convert=True)
+    M, whole = M.unify(whole)
+    x, denominator = M.solve_den(whole)
+    return _array(x.to_field() / denominator).reshape(b.shape) / common.to_sympy()
 
 
 def advance(law: np.ndarray, P: np.ndarray, steps: int) -> np.ndarray:

@@ -129,7 +129,7 @@ def _irreducible_law(P: Matrix) -> np.ndarray:
     n = P.shape[0]
 
     def seen_from(state: int | np.integer) -> np.ndarray:
-        visits = Visits(P, all_but(state, n)).left(dense(P[[state]])[0])
+        visits = Visits(P, all_but(state, n)).left(dense(P[[int(state)]])[0])
         visits[state] = 1
         return visits / visits.sum()
 

@@ -79,7 +79,7 @@ class StateSpace:
             )
         vector = vector.reshape(-1)
         if not is_exact(vector) and not np.isfinite(vector).all():
-            i = np.isfinite(vector).argmin()
+            i = int(np.isfinite(vector).argmin())
             raise ModelError(f"{name} is {vector[i]} at the state {self.labels[i]!r}")
         return vector
 

@@ -1,14 +1,19 @@
 """Loops for finite Markov chains. Sparse matrices come as CSR arrays with sorted rows."""
 
 import math
+from typing import Any
 
 import numpy as np
+from llvmlite import ir
 from numba import uint64
+from numba.core import cgutils, types
+from numba.extending import intrinsic
 
 from ppl_mh.kernels.native import compiled, select, uint64s
 from ppl_mh.kernels.random import bits
 
 Array = np.ndarray
+BATCH = 64  # steps whose random words are drawn together
 
 
 @compiled
@@ -150,6 +155,20 @@ def alias_tables(indptr: Array, indices: Array, data: Array, state_bits: int) ->
     return table
 
 
+def _prefetch_typer(typing: Any, address: types.Type) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        word, pointer = ir.IntType(32), cgutils.voidptr_t
+        shape = ir.FunctionType(ir.VoidType(), [pointer, word, word, word])
+        function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        builder.call(function, [builder.inttoptr(values[0], pointer), word(0), word(3), word(1)])
+        return context.get_dummy_value()
+
+    return types.none(types.uint64), emit
+
+
+_prefetch: Any = intrinsic(_prefetch_typer)
+
+
 @compiled
 def walk(
     indptr: Array,
@@ -170,16 +189,28 @@ def walk(
     n = uint64(len(indptr) - 1)
     shift = uint64(state_bits)
     low = (uint64(1) << shift) - uint64(1)
+    full, words = len(table) == n * n, np.empty(BATCH, np.uint64)
     for c in range(len(states)):
         rng, i, path = uint64s(streams[c].ctypes.data), uint64(states[c]), out[c]
-        for t in range(begin, end):
-            if t >= 0:
-                path[uint64(t)] = i
-            first = uint64(indptr[i])
-            width = uint64(indptr[i + uint64(1)]) - first
-            product = (bits(rng) >> shift) * width
-            k = product >> (uint64(64) - shift)
-            entry = table[first + k]
-            own = k if width == n else uint64(indices[first + k])  # a full row spares a cache miss
-            i = select((product << shift | low) < entry, own, entry & low)
+        for batch in range(begin, end, BATCH):
+            steps = min(BATCH, end - batch)
+            if full:
+                # In full rows the entries picked are known ahead, and most are kept: fetch the
+                # table words for that path now, so that their cache misses overlap.
+                guess = i
+                for s in range(steps):
+                    words[s] = bits(rng)
+                    k = (words[s] >> shift) * n >> (uint64(64) - shift)
+                    _prefetch(table.ctypes.data + uint64(8) * (guess * n + k))
+                    guess = k
+            for s in range(steps):
+                if batch + s >= 0:
+                    path[uint64(batch + s)] = i
+                first = uint64(indptr[i])
+                width = uint64(indptr[i + uint64(1)]) - first
+                product = ((words[s] if full else bits(rng)) >> shift) * width
+                k = product >> (uint64(64) - shift)
+                entry = table[first + k]
+                own = k if width == n else uint64(indices[first + k])
+                i = select((product << shift | low) < entry, own, entry & low)
         states[c] = i

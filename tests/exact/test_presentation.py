@@ -53,6 +53,7 @@ def test_fractions_stay_exact(read):
         ("1/0,0|1,0", "row 0, column 0"),
         ("1/2,1e999999999|1,0", "row 0, column 1"),
         ("0.5,0.4|1,0", r"P\.csv: row 0 of P sums to 0\.9"),
+        ("1,0|0,1|1,0", "square"),
         ("0.2,0.8|0.5,0.5|1,0", "square"),
         ("a,b,c|0.5,0.5,0|1,0,0", "square"),
         (",a,c|a,0.5,0.5|b,1,0", "'b' must label both"),
