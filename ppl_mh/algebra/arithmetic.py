@@ -37,6 +37,22 @@ def partition(term: Term, test: Callable[[Term], Any]) -> tuple[Term, Term]:
     return mul(*(f for f in parts if test(f))), mul(*(f for f in parts if not test(f)))
 
 
+def may_be_log_zero(term: Term) -> bool:
+    if term.op in ("+", "*"):
+        return any(map(may_be_log_zero, term.args))
+    if term.op == "element":
+        return term.value.logs
+    return term.op in ("log", "require", "number") and term.low == -math.inf
+
+
+def strong_zeros(product: Term) -> list[Term]:
+    """The factors of a product that make it zero even if another is infinite or undefined."""
+    risky = [f for f in product.args if may_be_log_zero(f)]
+    return [
+        f for f in product.args if f.boolean or (risky and f not in risky and f.low <= 0 <= f.high)
+    ]
+
+
 def add(*operands: Operand) -> Term:
     weights: dict[Term, Number] = {}
     for operand in operands:

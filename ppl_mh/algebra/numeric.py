@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from ppl_mh.algebra.arithmetic import strong_zeros
 from ppl_mh.algebra.catalogue import FUNCTIONS
 from ppl_mh.algebra.sums import scatter
 from ppl_mh.algebra.terms import MATRIX_FUNCTIONS, Array, Term, count, index, ordered
@@ -165,22 +166,6 @@ def _clamp(terms: tuple[Term, ...], values: list[Any], shape: tuple[int, ...]) -
         v if t.op == "index" and t.low >= 0 and t.high < n else np.clip(v, 0, n - 1)
         for t, v, n in zip(terms, whole, shape, strict=False)
     )
-
-
-def strong_zeros(product: Term) -> list[Term]:
-    """The factors of a product that make it zero even if another is infinite or undefined."""
-    risky = any(f.op in ("log", "require", "number") and f.low == -np.inf for f in product.args)
-    risky |= any(f.op == "+" and any(map(_may_be_log_zero, f.args)) for f in product.args)
-    return [f for f in product.args if f.boolean or (risky and _may_vanish(f))]
-
-
-def _may_be_log_zero(term: Term) -> bool:
-    parts = term.args if term.op == "*" else (term,)
-    return any(f.op in ("log", "require") and f.low == -np.inf for f in parts)
-
-
-def _may_vanish(factor: Term) -> bool:
-    return factor.low <= 0 <= factor.high and not _may_be_log_zero(factor)
 
 
 def _product(term: Term, args: list[Any]) -> Any:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 
-from ppl_mh.algebra.arithmetic import add, addends, factors, mul, partition, power
+from ppl_mh.algebra.arithmetic import add, addends, factors, mul, partition, power, sqrt
 from ppl_mh.algebra.functions import apply
 from ppl_mh.algebra.logic import compare, either, require, where, within
 from ppl_mh.algebra.terms import (
@@ -44,7 +44,11 @@ def reduction(op: str, body: Term, *over: Term) -> Term:
 def matrix_function(op: str, entry: Term, row: Term, column: Term, *subscripts: Term) -> Term:
     """`logdet` of the positive definite matrix entry(row, column), or an element of its
     `inverse` or lower `cholesky` factor."""
-    return node(op, (entry, row, column, *subscripts))
+    scale, rest = partition(entry, lambda f: f.low > 0 and f.indices.isdisjoint((row, column)))
+    value = node(op, (rest, row, column, *subscripts))
+    if op == "logdet":
+        return value + size(len(row.range)) * apply("log", scale)
+    return value / scale if op == "inverse" else value * sqrt(scale)
 
 
 def solve(equation: Term, i: Term) -> Term | None:
@@ -107,7 +111,9 @@ def rebuild(term: Term, args: Iterable[Term]) -> Term:
         return compare(op, *new)
     if op in REDUCTIONS:
         return reduction(op, *new)
-    if op in ("element", "random", *MATRIX_FUNCTIONS):
+    if op in MATRIX_FUNCTIONS:
+        return matrix_function(op, *new)
+    if op in ("element", "random"):
         return node(op, new, term.value)
     if (build := _BUILDERS.get(op)) is not None:
         return build(*new)
@@ -163,6 +169,20 @@ def open_sum(term: Term, avoid: Iterable[Term]) -> tuple[Term, tuple[Term, ...]]
     """The body and indices of a reduction, renamed so that they differ from those to avoid."""
     renamed = _rename(term, frozenset(avoid))
     return substitute(term.args[0], renamed), tuple(renamed.values())
+
+
+def apart(term: Term, taken: Iterable[Term] = ()) -> Term:
+    """The same term, with no bound index equal to an enclosing one or to one of those taken."""
+    outer = term.indices.union(taken)
+
+    def rule(t: Term) -> Term | None:
+        if not t.bound:
+            return None
+        renamed = _rename(t, outer)
+        body = apart(substitute(t.args[0], renamed), outer.union(renamed.values()))
+        return rebuild(t, [body, *renamed.values(), *t.args[1 + len(t.bound) :]])
+
+    return rewrite(term, rule)
 
 
 def replace_array(term: Term, array: Array, indices: tuple[Term, ...], value: Term) -> Term:

@@ -45,6 +45,7 @@ class Array:
     values: np.ndarray | None = field(default=None, repr=False)
     inputs: frozenset[Array] = field(default=frozenset(), repr=False)  # a recursion's unknowns
     definition: tuple[Loop, ...] = field(default=(), repr=False)
+    logs: bool = False  # it tabulates a term that may be log(0)
 
     def __getitem__(self, subscripts: Operand | tuple[Operand, ...]) -> Term:
         given = subscripts if isinstance(subscripts, tuple) else (subscripts,)
@@ -69,6 +70,7 @@ class Loop:
 
     indices: tuple[Term, ...]
     assignments: tuple[Assignment, ...]
+    backwards: bool = False
 
 
 class Term:

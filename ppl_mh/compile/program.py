@@ -23,6 +23,14 @@ class Buffer:
 
 
 @dataclass(frozen=True)
+class View:
+    """A buffer from some element on."""
+
+    buffer: Buffer
+    offset: int
+
+
+@dataclass(frozen=True)
 class Update:
     """A routine `name(table, iteration, site)`; site -1 moves all its sites in turn.
 
@@ -46,8 +54,8 @@ class Statistic:
 class Program:
     source: str
     # Each entry becomes one int64: a number itself, or the address of constant data, of a
-    # buffer, or of the routine with that name. The buffer named "rng" is the random stream.
-    table: tuple[int | np.ndarray | Buffer | str, ...]
+    # buffer or view, or of the routine with that name. The buffer "rng" is the random stream.
+    table: tuple[int | np.ndarray | Buffer | View | str, ...]
     updates: tuple[Update, ...] = ()
     # Whether an iteration moves one site, chosen uniformly, in place of running every update.
     random_order: bool = False

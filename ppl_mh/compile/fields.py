@@ -1,0 +1,5 @@
+"""Sweeps and cluster updates of large fields."""
+
+from typing import Any
+
+WRITERS: dict[type, Any] = {}

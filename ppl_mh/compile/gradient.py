@@ -1,0 +1,149 @@
+"""Reverse-mode differentiation of staged loops: gathers scatter, recursions run backwards."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from ppl_mh.algebra.arithmetic import add
+from ppl_mh.algebra.calculus import derivative
+from ppl_mh.algebra.logic import compare, equal, negate
+from ppl_mh.algebra.sums import open_sum
+from ppl_mh.algebra.terms import (
+    ONE,
+    ZERO,
+    Array,
+    Assignment,
+    Loop,
+    Term,
+    index,
+    node,
+    ordered,
+    walk,
+)
+from ppl_mh.compile.staging import MatrixCall, Operation, Stager, arrange
+from ppl_mh.derive.summands import is_constraint
+from ppl_mh.errors import ModelError
+from ppl_mh.language.joint import Factor
+
+Rows = dict[tuple[Term, ...], tuple[Term, Term]]  # indices -> log-density and failed constraints
+
+
+def stage_factors(stager: Stager, factors: Iterable[Factor]) -> Rows:
+    """Factors with the same indices share a loop."""
+    groups: dict[tuple[Term, ...], list[Factor]] = {}
+    for factor in factors:
+        groups.setdefault(ordered(factor.indices), []).append(factor)
+    rows = {}
+    for indices, group in groups.items():
+        smooth = add(*(f.term for f in group if not is_constraint(f)))
+        failed = add(*(negate(f.term.args[0]) for f in group if is_constraint(f)))
+        smooth, failed = (stager.flatten(term, indices) for term in (smooth, failed))
+        rows[arrange(indices, smooth)] = smooth, failed
+    return rows
+
+
+def fill(array: Array, value: Term = ZERO) -> Loop:
+    at = tuple(index(f"i{axis}", n) for axis, n in enumerate(array.shape))
+    return Loop(at, (Assignment(array[at], value),))
+
+
+class Reverse:
+    """Adjoints of staged operations, with respect to the arrays that `adjoints` starts with."""
+
+    def __init__(self, stager: Stager, adjoints: Mapping[Array, Array]) -> None:
+        self.forward, self.adjoints = stager.operations, dict(adjoints)
+        self.used = dict.fromkeys(adjoints.values())
+        for operation in self.forward:
+            for _ in range(1 if isinstance(operation, MatrixCall) else len(operation.assignments)):
+                for target, inputs in _flows(operation):
+                    if target not in stager.inert and not inputs.isdisjoint(self.adjoints):
+                        self.adjoints.setdefault(target, Array("d_" + target.name, target.shape))
+
+    def operations(
+        self, rows: Rows, value: Mapping[tuple[Term, ...], Sequence[Assignment]]
+    ) -> list[Operation]:
+        """The whole computation. Each loop over rows finds its value and its adjoints at once."""
+        fused = [
+            Loop(at, (*value.get(at, ()), *self._spread(smooth, ONE, at)))
+            for at, (smooth, _) in rows.items()
+        ]
+        backward = [back for op in reversed(self.forward) if (back := self._reverse(op))]
+        return [
+            *self.forward,
+            *map(fill, self.used),
+            *(loop for loop in fused if loop.assignments),
+            *backward,
+        ]
+
+    def _reverse(self, operation: Operation) -> Operation | None:
+        if isinstance(operation, MatrixCall):
+            source, result = operation.arrays
+            if self.adjoints.get(result) not in self.used:
+                return None
+            self.used[self.adjoints[source]] = None
+            arrays = result, self.adjoints[result], self.adjoints[source]
+            return MatrixCall(operation.kernel + "_adjoint", arrays)
+        written = {a.target.value for a in operation.assignments}
+        targets = {a.target for a in operation.assignments}
+        read = {
+            t
+            for t in walk(*(a.value for a in operation.assignments))
+            if t.op == "element" and t.value in written
+        }
+        self.used |= dict.fromkeys(
+            self.adjoints[t.value] for t in ordered(read) if t.value in self.adjoints
+        )
+        steps: list[Assignment | Loop] = []
+        for a in reversed(operation.assignments):
+            if (adjoint := self.adjoints.get(a.target.value)) in self.used:
+                weight = node("element", a.target.args, adjoint)
+                if any(
+                    t.op in ("^", "log") for t in walk(a.value)
+                ):  # an unused branch may have no slope
+                    weight *= compare("!=", weight, 0)
+                steps += self._spread(a.value, weight, operation.indices)
+        return (
+            Loop(operation.indices, tuple(steps), backwards=not read <= targets) if steps else None
+        )  # type: ignore[arg-type]
+
+    def _spread(
+        self, term: Term, weight: Term, scope: tuple[Term, ...]
+    ) -> Iterator[Assignment | Loop]:
+        for leaf in self._leaves(term):
+            slope = weight * derivative(term, leaf)
+            if slope is ZERO:
+                continue
+            if leaf.op == "element":
+                self.used[self.adjoints[leaf.value]] = None
+                yield Assignment(node("element", leaf.args, self.adjoints[leaf.value]), slope, True)
+                continue
+            if leaf.op not in ("sum", "largest", "logsumexp"):
+                raise ModelError(
+                    "A matrix function inside a recursion has no gradient; use mh.Slice."
+                )
+            body, over = open_sum(leaf, scope)
+            share = {
+                "sum": ONE,
+                "largest": equal(body, leaf),
+                "logsumexp": node("exp", (body - leaf,)),
+            }
+            yield Loop(over, tuple(self._spread(body, slope * share[leaf.op], scope + over)))  # type: ignore[arg-type]
+
+    def _leaves(self, term: Term) -> list[Term]:
+        leaves: dict[Term, None] = {}
+
+        def descend(t: Term) -> bool:
+            if t.boolean or t.unknowns.isdisjoint(self.adjoints):
+                return False
+            if t.bound or (t.op == "element" and t.value in self.adjoints):
+                leaves[t] = None
+            return not (t.bound or t.op == "element")
+
+        for _ in walk(term, into=descend):
+            pass
+        return list(leaves)
+
+
+def _flows(operation: Operation) -> Iterator[tuple[Array, frozenset[Array]]]:
+    if isinstance(operation, MatrixCall):
+        yield operation.arrays[1], frozenset(operation.arrays[:1])
+    else:
+        yield from ((a.target.value, a.value.unknowns) for a in operation.assignments)

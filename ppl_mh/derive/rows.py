@@ -1,0 +1,36 @@
+"""Which rows of the data are alike."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from ppl_mh.algebra.numeric import evaluate
+from ppl_mh.algebra.sums import substitute
+from ppl_mh.algebra.terms import Term, count, number, ordered
+
+
+def distinct_rows(
+    terms: Iterable[Term], rows: tuple[Term, ...], most: int
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """Group rows by the values of data terms: the first row of each group, and each row's group.
+
+    None if there are more than `most` groups.
+    """
+    first, group = np.zeros(1, np.intp), np.zeros(count(rows), np.intp)
+    for column in _columns(terms, rows):
+        values, code = np.unique(column, return_inverse=True)
+        if len(values) > most:
+            return None
+        _, first, group = np.unique(group * len(values) + code, True, True)
+        if len(first) > most:
+            return None
+    return first, group
+
+
+def _columns(terms: Iterable[Term], rows: tuple[Term, ...]) -> Iterator[np.ndarray]:
+    for term in dict.fromkeys(terms):
+        inner = ordered(term.indices.difference(rows))
+        for point in itertools.product(*(i.range for i in inner)):
+            fixed = dict(zip(inner, map(number, point), strict=True))
+            yield evaluate(substitute(term, fixed), rows).ravel()

@@ -1,0 +1,98 @@
+"""Factors split into their additive parts, without the constants.
+
+After this a distribution and the same density typed out look alike.
+"""
+
+from collections.abc import Iterable, Iterator
+
+from ppl_mh.algebra.arithmetic import add, factors, may_be_log_zero, mul, partition
+from ppl_mh.algebra.logic import compare, either, equal, negate, require
+from ppl_mh.algebra.sums import open_sum, substitute
+from ppl_mh.algebra.terms import FALSE, INFINITY, ZERO, Term, ordered, walk
+from ppl_mh.language.joint import Factor, Origin
+
+Summand = tuple[Term, tuple[Term, ...]]
+
+
+def split(given: Iterable[Factor]) -> tuple[Factor, ...]:
+    """Products of a data coefficient and an unknown part, and constraints `require(condition)`."""
+    weights: dict[Summand, list[Term]] = {}
+    origins: dict[Summand, Origin] = {}
+    for factor in given:
+        for term, indices in _summands(_align_softplus(factor.term), factor.indices):
+            part, weight = partition(term, lambda f: f.unknowns or f.boolean)
+            key = part, ordered(indices)
+            weights.setdefault(key, []).append(weight)
+            origins.setdefault(key, factor.origin)
+    terms = {k: k[0] if k[0].op == "require" else k[0] * add(*w) for k, w in weights.items()}
+    return tuple(Factor(t, key[1], origins[key]) for key, t in terms.items() if t is not ZERO)
+
+
+def is_constraint(factor: Factor) -> bool:
+    return factor.term.op == "require"
+
+
+def _align_softplus(term: Term) -> Term:
+    """softplus(-x) = softplus(x) - x, so one of a pair will do."""
+    found = {t for t in walk(term) if t.op == "softplus"}
+    twins = {t: u for t in found for u in found if u.args[0] is -t.args[0] and u.key < t.key}
+    return substitute(term, {t: u - u.args[0] for t, u in twins.items()})
+
+
+def _summands(term: Term, indices: tuple[Term, ...]) -> Iterator[Summand]:
+    if not term.unknowns:
+        return
+    parts = factors(term)
+    for part in parts:
+        if part.op == "require" or part is -INFINITY:
+            rest = [f for f in parts if f is not part]
+            yield from _constraints(part.args[0] if part.args else FALSE, rest, indices)
+            return
+    part = _part_to_open(parts)
+    if part is None:
+        yield term, indices
+        yield from _domain(parts, indices)
+        return
+    weight = mul(*(f for f in parts if f is not part))
+    if part.op == "sum":
+        body, over = open_sum(part, indices)
+        yield from _summands(weight * body, indices + over)
+    elif part.op == "where":
+        yield from _summands(weight * part.args[0] * part.args[1], indices)
+        yield from _summands(weight * negate(part.args[0]) * part.args[2], indices)
+    else:
+        for addend in part.args:
+            yield from _summands(weight * addend, indices)
+
+
+def _part_to_open(parts: tuple[Term, ...]) -> Term | None:
+    """The one factor to distribute over, where that can neither blow up nor cancel."""
+    for op in ("where", "sum", "+"):
+        found = [f for f in parts if f.op == op and f.unknowns]
+        if len(found) != 1:
+            continue
+        others = [f for f in parts if f is not found[0]]
+        if op != "+":
+            return found[0]
+        if any(map(may_be_log_zero, others)):
+            return None
+        plain = all(f.integer or not f.unknowns for f in others)
+        if plain or any(f.op == "sum" for a in found[0].args for f in factors(a)):
+            return found[0]
+    return None
+
+
+def _constraints(condition: Term, weights: list[Term], over: tuple[Term, ...]) -> Iterator[Summand]:
+    excuses = [negate(w) if w.boolean else equal(w, 0) for w in weights]
+    for clause in factors(condition):
+        if (term := require(either(clause, *excuses))).unknowns:
+            yield term, ordered(term.indices.intersection(over))
+
+
+def _domain(parts: tuple[Term, ...], indices: tuple[Term, ...]) -> Iterator[Summand]:
+    """c·log(u) is a density only where u > 0."""
+    logs = [f for f in parts if f.op == "log" and f.unknowns and f.args[0].low < 0]
+    if len(logs) == 1:
+        weights = [f for f in parts if f is not logs[0] and (f.boolean or not f.unknowns)]
+        if len(weights) == len(parts) - 1:
+            yield from _constraints(compare("<=", 0, logs[0].args[0]), weights, indices)

@@ -1,0 +1,1 @@
+"""Derivations as sympy objects, text and LaTeX."""

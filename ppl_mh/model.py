@@ -1,0 +1,212 @@
+"""The front door. It only delegates."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+from ppl_mh.derive.named import named_steps
+from ppl_mh.derive.plan import make_plan, prepare
+from ppl_mh.derive.steps import Plan
+from ppl_mh.errors import ModelError
+from ppl_mh.language.binding import Bound, bind
+from ppl_mh.language.datasets import gather, override
+from ppl_mh.language.joint import Factor
+from ppl_mh.language.spec import read_spec
+from ppl_mh.language.steps import MH, Step
+from ppl_mh.run import sampling
+from ppl_mh.run.recipe import Recipe
+
+if TYPE_CHECKING:
+    import sympy
+    import xarray
+
+    from ppl_mh.compile.log_density import LogDensity
+    from ppl_mh.display.explanation import Explanation
+    from ppl_mh.exact.chain import MarkovChain
+    from ppl_mh.run.partition import LogPartition
+
+Steps = Sequence[Step] | None  # None: the spec file's, if any
+
+
+class Model:
+    """Statements and raw terms, bound to data. A model never changes.
+
+    `statements` is a dict of sympy objects, or text. `logp` adds an unnormalised log-density and
+    `energy` subtracts a Gibbs potential. `data` is a dict, a DataFrame, a Dataset, a path or a list.
+    """
+
+    def __init__(
+        self,
+        statements: Any = None,
+        data: Any = None,
+        *,
+        logp: Any = None,
+        energy: Any = None,
+        require: Any = (),
+        indices: Any = None,
+    ) -> None:
+        self._statements, self._data = statements, gather(data)
+        self._terms = {"logp": logp, "energy": energy, "require": require, "indices": indices}
+        self._bound = self._bind(self._data)
+        self._defaults: Mapping[str, Any] = {}
+
+    def __repr__(self) -> str:
+        return self._bound.joint.text
+
+    def _repr_latex_(self) -> str:
+        lines = r" \\ ".join(self._bound.joint.latex)
+        return rf"$$\begin{{array}}{{l}} {lines} \end{{array}}$$"
+
+    def conditional(self, unknown: Any) -> "sympy.Basic":
+        """The full conditional of an unknown, or of one of its elements."""
+        from ppl_mh.display.formulas import conditional
+
+        return conditional(self._bound, unknown)
+
+    def acceptance(self, step: MH) -> "sympy.Expr":
+        """The probability that a Metropolis–Hastings step accepts its proposal."""
+        from ppl_mh.display.formulas import acceptance
+
+        return acceptance(self._bound, step)
+
+    def explain(self, steps: Steps = None, order: str | None = None) -> "Explanation":
+        """Each unknown's conditional, the step that `sample` gives it, and why."""
+        from ppl_mh.display.explanation import Explanation
+
+        return Explanation(self._bound, self._plan(steps, order))
+
+    def sample(
+        self,
+        draws: int | None = None,
+        *,
+        steps: Steps = None,
+        order: str | None = None,
+        **options: Any,
+    ) -> Any:
+        """Run chains and return ArviZ data; with no `draws`, until they have converged.
+
+        The options are chains=4, warmup, thin=1, seed, init, keep, threads, executor, checkpoint,
+        resume, check=True and progress. `order` is "sweep" (the default) or "random".
+        """
+        options = self._options(draws, options)
+        recipe = self._recipe(steps, order, options)
+        return sampling.sample(recipe.plan.joint, recipe.build, recipe.attrs, **options)
+
+    def resume(self, idata: Any, draws: int, *, steps: Steps = None, **options: Any) -> Any:
+        """The same chains, with that many more draws."""
+        recipe = self._recipe(steps, options.pop("order", None), options)
+        return sampling.resume(recipe.plan.joint, recipe.build, recipe.attrs, idata, draws, **options)
+
+    def scan(
+        self,
+        values: Mapping[Any, Any],
+        draws: int | None = None,
+        *,
+        exchange: bool = False,
+        steps: Steps = None,
+        order: str | None = None,
+        **options: Any,
+    ) -> Any:
+        """A run for each value of a number in the data; `exchange` swaps states between them."""
+        from ppl_mh.run.scan import scan
+
+        options = self._options(draws, options)
+
+        def recipe(point: Mapping[str, Any]) -> Recipe:
+            return self._with(point)._recipe(steps, order, options)
+
+        return scan(self._bound, recipe, values, exchange=exchange, **options)
+
+    def log_partition(self, *, steps: Steps = None, **options: Any) -> "LogPartition":
+        """log Z, with its standard error and the method that gave it."""
+        from ppl_mh.run.partition import log_partition
+
+        return log_partition(self._bound, self._steps(steps), **options)
+
+    def exact(self, steps: Steps = None, order: str | None = None) -> "MarkovChain":
+        """The Markov chain that `sample` would run on a finite model."""
+        from ppl_mh.exact.kernel import exact_chain
+
+        return exact_chain(self._bound, lambda: self._plan(steps, order))
+
+    def log_density(self) -> "LogDensity":
+        """The compiled density and gradient on a flat, unconstrained vector."""
+        from ppl_mh.compile.log_density import LogDensity
+
+        return LogDensity(self._bound.joint)
+
+    def evaluate(self, idata: Any, expression: Any) -> "xarray.DataArray":
+        """An expression or event at each draw."""
+        from ppl_mh.run.predictive import evaluate
+
+        return evaluate(self._bound, idata, expression)
+
+    def log_likelihood(self, idata: Any, *, unit: Any = None) -> Any:
+        """Add the group `log_likelihood`. Finite states local to the index `unit` are summed out."""
+        from ppl_mh.run.predictive import log_likelihood
+
+        return log_likelihood(self._bound, idata, unit=unit)
+
+    def log_prior(self, idata: Any) -> Any:
+        """Add the group `log_prior`."""
+        from ppl_mh.run.predictive import log_prior
+
+        return log_prior(self._bound, idata)
+
+    def prior_predictive(self, idata: Any = None, draws: int = 1000, *, seed: Any = None) -> Any:
+        """Add the groups `prior` and `prior_predictive`."""
+        from ppl_mh.run.predictive import prior_predictive
+
+        return prior_predictive(self._bound, idata, draws, seed=seed)
+
+    def predict(
+        self, idata: Any, data: Any = None, *, new_levels: str = "error", seed: Any = None
+    ) -> Any:
+        """Add draws of the observed variables, for the model's own rows or for new ones."""
+        from ppl_mh.run.predictive import predict
+
+        return predict(self._bound, self._bind, self._data, idata, data, new_levels, seed)
+
+    def _bind(self, data: Any, **changes: Any) -> Bound:
+        return bind(self._statements, data, **(self._terms | changes))
+
+    def _with(self, data: Any) -> "Model":
+        model = Model(self._statements, override(self._data, gather(data)), **self._terms)
+        model._defaults = self._defaults
+        return model
+
+    @cached_property
+    def _factors(self) -> tuple[Factor, ...]:
+        return prepare(self._bound.joint)
+
+    def _steps(self, steps: Steps) -> Sequence[Step]:
+        return self._defaults.get("steps", ()) if steps is None else steps
+
+    def _plan(self, steps: Steps = None, order: str | None = None) -> Plan:
+        order = self._defaults.get("order", "sweep") if order is None else order
+        if order not in ("sweep", "random"):
+            raise ModelError(f'order must be "sweep" or "random", not {order!r}.')
+        named = named_steps(self._factors, self._bound, self._steps(steps))
+        return make_plan(self._bound.joint, self._factors, named, order == "random")
+
+    def _options(self, draws: int | None, options: Mapping[str, Any]) -> dict[str, Any]:
+        defaults = {k: v for k, v in self._defaults.items() if k not in ("steps", "order")}
+        return defaults | dict(options) | ({} if draws is None else {"draws": draws})
+
+    def _recipe(self, steps: Steps, order: str | None, options: Mapping[str, Any]) -> Recipe:
+        return Recipe(self._bound, self._plan(steps, order), options.get("init") is None)
+
+
+def load(path: str | PathLike[str], data: Any = None) -> Model:
+    """The model of a spec file, with the file's defaults. `data` replaces the file's by name."""
+    spec = read_spec(path)
+    data = override(gather(spec.data), gather(data))
+    model = Model(spec.statements, data, logp=spec.logp, energy=spec.energy, indices=spec.indices)
+    model._defaults = {**spec.sample, "steps": spec.steps}
+    return model
+
+
+def sample(logp: Any, draws: int | None = None, *, data: Any = None, **options: Any) -> Any:
+    """Sample a log-density, given in sympy or as text. The options are `Model.sample`'s."""
+    return Model(logp=logp, data=data).sample(draws, **options)

@@ -1,0 +1,44 @@
+"""A Plan with what a run needs of it: its checked Program and its description."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ppl_mh.algebra.terms import Array
+from ppl_mh.compile.driver import compile_plan
+from ppl_mh.compile.program import Program
+from ppl_mh.derive.check import check
+from ppl_mh.derive.steps import Hamiltonian, Metropolis, Plan, SliceStep
+from ppl_mh.language.binding import Bound
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    bound: Bound
+    plan: Plan
+    search: bool = True  # whether a chain may leave its start for a better mode
+
+    def build(
+        self,
+        keep: dict[str, str],
+        warmup: int | None,
+        target_accept: float | None,
+        starts: dict[Array, np.ndarray],
+    ) -> Program:
+        check(self.plan, {array: values[0] for array, values in starts.items()})
+        return compile_plan(self.plan, keep, warmup, target_accept, self.search)
+
+    @cached_property
+    def attrs(self) -> dict[str, Any]:
+        # A slice step on whole numbers stays put only where its conditional leaves no choice.
+        exact = {
+            v.name
+            for step in self.plan.steps
+            for v in step.variables
+            if v.space == "correlation"
+            or (v.discrete and not isinstance(step, Metropolis))
+            or not isinstance(step, Hamiltonian | Metropolis | SliceStep)
+        }
+        return {"plan": "", "exact": exact}
