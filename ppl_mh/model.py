@@ -96,7 +96,9 @@ class Model:
     def resume(self, idata: Any, draws: int, *, steps: Steps = None, **options: Any) -> Any:
         """The same chains, with that many more draws."""
         recipe = self._recipe(steps, options.pop("order", None), options)
-        return sampling.resume(recipe.plan.joint, recipe.build, recipe.attrs, idata, draws, **options)
+        return sampling.resume(
+            recipe.plan.joint, recipe.build, recipe.attrs, idata, draws, **options
+        )
 
     def scan(
         self,

@@ -42,7 +42,7 @@ def may_be_log_zero(term: Term) -> bool:
         return any(map(may_be_log_zero, term.args))
     if term.op == "element":
         return term.value.logs
-    return term.op in ("log", "require", "number") and term.low == -math.inf
+    return term.op in ("log", "require", "number") and math.isinf(term.low)
 
 
 def strong_zeros(product: Term) -> list[Term]:
@@ -58,7 +58,8 @@ def add(*operands: Operand) -> Term:
     for operand in operands:
         for term in addends(as_term(operand)):
             weight, rest = coefficient(term)
-            weights[rest] = weights.get(rest, 0) + weight
+            summed = weights.get(rest, 0) + weight
+            weights[rest] = summed if summed == summed else -math.inf  # impossible stays so
     constant = weights.pop(ONE, 0)
     parts = [mul(weight, rest) for rest, weight in weights.items() if weight != 0]
     if any(part.op == "+" for part in parts):

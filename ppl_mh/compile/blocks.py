@@ -17,6 +17,7 @@ from ppl_mh.kernels import nuts
 from ppl_mh.language.joint import Factor
 
 SMALLEST_PIVOT = 1e-13  # relative to its diagonal entry; below it, rounding decides the draw
+MOST_SKIPS = 100  # in a row
 FITTED_DIMENSIONS = 24  # only a block this small can use a density without its gradient
 _STAT_TYPES = {
     "diverging": "bool",
@@ -44,15 +45,18 @@ def gaussian(context: Context, f: Routine, step: GaussianBlock) -> None:
     arrays = map(f.pointer, (context.memory.rng, Q.packed, g, change, work))
     pivot = f.let("pivot", f.call("bordered_normal", *arrays, *sizes))
     f.work += Q.packed.size * (Q.width + Q.border + 1) / 4
+    # Q does not depend on the block, so staying put when it is near singular is a valid move.
+    skipped, sound = context.memory.state("skipped")[()], f"{pivot} > {SMALLEST_PIVOT}"
+    f.assign(skipped, f.call("select", sound, 0.0, f"{f.real(skipped)} + 1.0"))
     f.fail_unless(
-        f"{pivot} > {SMALLEST_PIVOT}",
+        f"{f.real(skipped)} < {MOST_SKIPS}",
         f"The model does not determine some combination of {step.names}, so the target may be "
         "improper. Give them proper priors, drop a redundant predictor, or centre the predictors.",
     )
     f.wrote(change, Q.packed)
-    f.run(
-        Loop(v.indices, (Assignment(v.element, v.element + change[p]),)) for v, p in places.items()
-    )
+    with f.block(f"if {sound}"):
+        for v, p in places.items():
+            f.run([Loop(v.indices, (Assignment(v.element, v.element + change[p]),))])
 
 
 def place_coordinates(memory: Memory, target: Target) -> tuple[Array, dict[Array, Array]]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ppl_mh.algebra.numeric import evaluate
 from ppl_mh.algebra.terms import Array, Term, count, size, walk
-from ppl_mh.compile.program import Buffer, View
+from ppl_mh.compile.program import RNG, Buffer, View
 from ppl_mh.kernels.random import STREAM_WORDS
 
 SMALL_TABLE = 2**16  # a function of the data may always be tabulated up to this size
@@ -29,7 +29,7 @@ class Memory:
         self._homes: dict[Array, Buffer | View] = {}
         self._names: set[str] = set()
         self._tables: dict[Hashable, Array] = {}
-        self.rng = Array("rng", (STREAM_WORDS,))
+        self.rng = Array(RNG, (STREAM_WORDS,))
         self.declare(self.rng, state=True, dtype="uint64")
 
     def slot(self, key: Hashable, entry: Any) -> int:

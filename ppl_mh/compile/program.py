@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+RNG = "/rng"  # the buffer of the random stream; no unknown can have this name
+
 
 @dataclass(frozen=True, eq=False)
 class Buffer:
@@ -54,7 +56,7 @@ class Statistic:
 class Program:
     source: str
     # Each entry becomes one int64: a number itself, or the address of constant data, of a
-    # buffer or view, or of the routine with that name. The buffer "rng" is the random stream.
+    # buffer or view, or of the routine with that name.
     table: tuple[int | np.ndarray | Buffer | View | str, ...]
     updates: tuple[Update, ...] = ()
     # Whether an iteration moves one site, chosen uniformly, in place of running every update.

@@ -1,56 +1,29 @@
 """A routine's text, in nested scopes that know what each may compute once and reuse."""
 
+import builtins
 import keyword
 import re
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from importlib import import_module
+
+from numba.core.extending import _Intrinsic
 
 from ppl_mh.algebra.terms import CHANCE, Array, Term
 from ppl_mh.compile.memory import Memory
-from ppl_mh.kernels import linalg, maths, native, nuts, random, special, variates
-from ppl_mh.kernels import slice as slices
+from ppl_mh.kernels.functions import Native
 
-# What generated code may call, by the module that it is imported from.
+_KERNELS = ("nuts", "fields", "slice", "linalg", "special", "variates", "random", "maths", "native")
+_MATH = "sin cos tan asin acos atan atan2 sinh cosh asinh acosh atanh inf nan"
+# What generated code may use, and the module that it is imported from.
 _LIBRARY = {
     name: module.__name__
-    for module in (nuts, slices, linalg, special, variates, random, maths, native)
+    for module in (import_module(f"ppl_mh.kernels.{stem}") for stem in _KERNELS)
     for name, value in vars(module).items()
-    if not name.startswith("_")
-    and getattr(value, "__module__", "").startswith(("ppl_mh", "numba"))
-    and getattr(value, "__module__", "") != "math"
-} | dict.fromkeys(
-    [
-        "sin",
-        "cos",
-        "tan",
-        "asin",
-        "acos",
-        "atan",
-        "atan2",
-        "sinh",
-        "cosh",
-        "asinh",
-        "acosh",
-        "atanh",
-        "inf",
-        "nan",
-    ],
-    "math",
-)
-_RESERVED = {
-    *keyword.kwlist,
-    *_LIBRARY,
-    "A",
-    "iteration",
-    "site",
-    "range",
-    "int",
-    "float",
-    "abs",
-    "min",
-    "max",
-}
+    if not name.startswith("_") and (name == "routine" or isinstance(value, Native | _Intrinsic))
+} | dict.fromkeys(_MATH.split(), "math")
+_RESERVED = {*keyword.kwlist, *dir(builtins), *_LIBRARY, "A", "iteration", "site"}
 
 
 def identifier(name: str) -> str:

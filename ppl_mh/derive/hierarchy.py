@@ -19,9 +19,10 @@ from ppl_mh.algebra.arithmetic import (
 )
 from ppl_mh.algebra.functions import exp, log
 from ppl_mh.algebra.linear import expand
-from ppl_mh.algebra.logic import where
+from ppl_mh.algebra.logic import compare, either, where
+from ppl_mh.algebra.numeric import evaluate
 from ppl_mh.algebra.sums import matrix_function, substitute
-from ppl_mh.algebra.terms import ONE, ZERO, Array, Term, mentions, number, walk
+from ppl_mh.algebra.terms import ONE, ZERO, Array, Term, mentions, number, ordered, size, walk
 from ppl_mh.derive.conditional import Conditional
 from ppl_mh.language.joint import Factor, Variable
 
@@ -31,6 +32,7 @@ Usable = Callable[[Term, Term], bool]  # whether a term may be used where a guar
 class Standard(NamedTuple):
     location: Term
     scale: Term
+    known: Term = ONE  # the elements for which they were found; the rest have 0 and 1
 
 
 class Correlated(NamedTuple):
@@ -47,7 +49,7 @@ def standardise(c: Conditional, logged: bool, usable: Usable) -> Standard | None
     x, found = c.site.new[0], {}
     for term in c.terms:
         guard, body = partition(term, lambda f: f.boolean and not f.unknowns)
-        for location, scale in _candidates(
+        for location, scale, _ in _candidates(
             substitute(body, {x: exp(t) if logged else t}), t, logged
         ):
             moves = scale.unknowns or (logged and location.unknowns)
@@ -61,7 +63,19 @@ def standardise(c: Conditional, logged: bool, usable: Usable) -> Standard | None
             where(guard, standard.location, location),
             where(guard, standard.scale, scale),
         )
-    return Standard(location, scale)
+    return Standard(location, scale, either(*found))
+
+
+def reads_earlier(term: Term, variable: Variable, guard: Term) -> bool:
+    """Whether, where a guard holds, a term names only elements before the variable's current one."""
+    for mention in mentions(term, variable.array):
+        offset = ZERO
+        for subscript, i in zip(mention.args, variable.indices, strict=True):
+            offset = offset * size(len(i.range)) + subscript - i
+        late = guard * compare("<=", 0, offset)
+        if late.unknowns or evaluate(late, ordered(late.indices)).any():
+            return False
+    return True
 
 
 def _has_own_data(location: Term) -> bool:

@@ -136,7 +136,7 @@ class _Planner:
         joint = [v for v in variables if v.array in together]
         alone = [v for v in singles if v not in joint]
         steps: list[Step] = [*(block or []), *(singles[v] for v in alone)]
-        scales = [v for v in alone if v.space == "real" and v.array.low >= 0]
+        scales = [v for v in alone if v.space == "real"]
         for effects in (v for v in gaussian if v not in joint and self.collapse):
             steps += interweave(self.factors, effects, scales)
         if joint:

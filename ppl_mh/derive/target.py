@@ -5,12 +5,11 @@ from dataclasses import dataclass, replace
 from graphlib import TopologicalSorter
 
 from ppl_mh.algebra.logic import compare
-from ppl_mh.algebra.numeric import evaluate
 from ppl_mh.algebra.sums import replace_array, rewrite
-from ppl_mh.algebra.terms import INFINITY, ZERO, Array, Term, mentions, ordered, size
+from ppl_mh.algebra.terms import INFINITY, ZERO, Array, Term
 from ppl_mh.derive import transforms
 from ppl_mh.derive.conditional import condition, tightest
-from ppl_mh.derive.hierarchy import correlated, standardise
+from ppl_mh.derive.hierarchy import correlated, reads_earlier, standardise
 from ppl_mh.derive.hoisting import hoist
 from ppl_mh.derive.summands import is_constraint, split
 from ppl_mh.derive.transforms import Transform
@@ -72,19 +71,10 @@ class _Order:
         others = [a for a in self.needs if a in read and a is not x]
         if any(a.definition for a in read) or any(self._reaches(a, x) for a in others):
             return False
-        if x in guard.unknowns or not all(_earlier(m, variable, guard) for m in mentions(term, x)):
+        if x in guard.unknowns or not reads_earlier(term, variable, guard):
             return False
         self.needs[x] += [a for a in others if a not in self.needs[x]]
         return True
-
-
-def _earlier(mention: Term, variable: Variable, guard: Term) -> bool:
-    """Whether a mention always comes before the element that is being set."""
-    offset = ZERO
-    for subscript, i in zip(mention.args, variable.indices, strict=True):
-        offset = offset * size(len(i.range)) + subscript - i
-    late = guard * compare("<=", 0, offset)
-    return not late.unknowns and not evaluate(late, ordered(late.indices)).any()
 
 
 def _bounds(constraints: list[Factor], variable: Variable, order: _Order) -> tuple[Term, Term]:

@@ -73,6 +73,33 @@ class Quantity:
 
 
 @dataclass(frozen=True, eq=False)
+class Sampled:
+    """A `~` statement, kept whole for pointwise likelihoods and predictive draws.
+
+    Each row is one value of `indices` at which the guard holds. A vector or matrix distribution
+    spans `event` too. Parameters may run over `own`: the event, then any index that appears only
+    on the right (the categories, or the column of a covariance).
+    """
+
+    name: str
+    origin: Origin
+    observed: bool
+    target: Term  # the value, with its gaps imputed
+    subscripts: tuple[Term, ...]
+    dims: tuple[str, ...]  # one for each subscript
+    indices: tuple[Term, ...]
+    event: tuple[Term, ...]
+    guard: Term
+    present: Term  # false at the gaps of an observed variable
+    family: str
+    parameters: dict[str, Term]  # for Truncated and Censored, with those of the inner family
+    own: tuple[Term, ...]
+    log_density: Term  # of one row, inside the support
+    support: Term  # whether a row is inside it
+    draw: Term | None
+
+
+@dataclass(frozen=True, eq=False)
 class Joint:
     """An unnormalised log-density: the sum of its factors."""
 
@@ -85,3 +112,5 @@ class Joint:
     text: str  # the model as its author would read it
     latex: tuple[str, ...]
     notes: tuple[str, ...]  # what each run tells the user: what was observed, what is imputed
+    sampled: tuple[Sampled, ...] = ()  # one for each `~` statement
+    label_columns: tuple[tuple[str, str], ...] = ()  # a column of labels, and the dim they name

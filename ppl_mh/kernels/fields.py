@@ -1,0 +1,1 @@
+"""Sweeps and cluster updates of large fields."""

@@ -1,0 +1,96 @@
+"""Finding where a condition fails for the data, and saying where that is."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from ppl_mh.algebra.arithmetic import factors, mul
+from ppl_mh.algebra.numeric import State, evaluate
+from ppl_mh.algebra.sums import rewrite, substitute, total
+from ppl_mh.algebra.terms import (
+    COMPARISONS,
+    FALSE,
+    TRUE,
+    Term,
+    count,
+    data,
+    index,
+    number,
+    ordered,
+    walk,
+)
+from ppl_mh.language.namespace import Namespace
+from ppl_mh.language.syntax import Mistake
+
+MAX_TERMS = 10**10  # values that the indices of a statement and its sums take together
+
+Point = dict[Term, Term]  # index -> number
+_WHOLE_OPERATIONS = {"+", "*", "where", "or", "mod", "min", "max", "abs", *COMPARISONS}
+
+
+def failure(holds: Term, context: Term = TRUE, state: State | None = None) -> Point | None:
+    """The first values of the indices at which the context holds and the condition does not."""
+    if holds is TRUE or context is FALSE:
+        return None
+    fault = context * (1 - holds)  # unlike a negation, this catches NaN
+    indices = ordered(holds.indices | context.indices)
+    if count(indices) > MAX_TERMS:
+        raise Mistake(f"checking this takes over {MAX_TERMS:,} cases")
+    if not evaluate(total(fault, *indices), (), state):
+        return None
+    point: Point = {}
+    for k, i in enumerate(indices):
+        faults = evaluate(total(substitute(fault, point), *indices[k + 1 :]), (i,), state)
+        point[i] = number(i.range[int(np.argmax(faults != 0))])
+    return point
+
+
+def relevant(context: Term, term: Term) -> Term:
+    """The conditions of a context that bear on a term, directly or through each other."""
+    kept: set[Term] = set()
+    reach = {*term.indices, *term.unknowns}
+    while new := {c for c in factors(context) if reach & (c.indices | c.unknowns)} - kept:
+        kept |= new
+        reach.update(*(c.indices | c.unknowns for c in new))
+    return FALSE if context is FALSE else mul(*kept)
+
+
+def spread_over_unknowns(terms: Iterable[Term], reach: int) -> list[Term]:
+    """Whole-number terms with each unknown part made data, over an index of its possible values.
+
+    An unbounded one takes the values within `reach` of zero, and a few far beyond.
+    """
+    stand_ins: dict[Term, Term] = {}
+
+    def rule(t: Term) -> Term | None:
+        if not t.unknowns:
+            return t
+        if t.op in _WHOLE_OPERATIONS and all(a.integer or not a.unknowns for a in t.args):
+            return None
+        if t not in stand_ins:
+            near = np.arange(max(t.low, -reach), min(t.high, reach) + 1) if t.low <= reach else []
+            far = np.clip([-(2**50), 2**50], t.low, t.high)
+            values = np.unique(np.concatenate([near, far]))
+            stand_ins[t] = data("", values)[index(f" {len(stand_ins)}", len(values))]
+        return stand_ins[t]
+
+    return [rewrite(term, rule) for term in terms]
+
+
+def value_at(term: Term, point: Point, state: State | None = None) -> float:
+    first = {i: number(i.range.start) for i in term.indices}
+    return float(evaluate(substitute(term, first | point), (), state))
+
+
+def describe(point: Point, subject: Term, namespace: Namespace) -> str:
+    """The end of a message: the indices at a point, and the data that the subject reads there."""
+    where = ", ".join(f"{i.name} = {n}" for i, n in point.items() if not i.name.startswith(" "))
+    facts = []
+    for element in walk(subject, into=lambda t: not t.bound):
+        name = namespace.columns.get(element.value) if element.op == "element" else None
+        if name and not element.unknowns and element.indices <= point.keys():
+            place = tuple(int(value_at(s, point)) for s in element.args)
+            if all(0 <= k < n for k, n in zip(place, element.value.shape, strict=True)):
+                row = f" at {namespace.axes.row_name(name, place)}" if place else ""
+                facts.append(f"{name} is {element.value.values[place]:g}{row}")
+    return f" for {where}" * bool(where) + f" ({'; '.join(facts[:3])})" * bool(facts)

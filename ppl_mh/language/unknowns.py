@@ -1,0 +1,114 @@
+"""Unknowns, and the constant hull of their support."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ppl_mh.algebra.numeric import evaluate
+from ppl_mh.algebra.terms import Array, Term, as_term
+from ppl_mh.errors import ModelError
+from ppl_mh.language.distributions import Censored
+from ppl_mh.language.joint import Space
+from ppl_mh.language.laws import law_of
+from ppl_mh.language.namespace import Namespace
+from ppl_mh.language.regions import Region
+from ppl_mh.language.syntax import Mistake, blame
+from ppl_mh.language.translation import Sketcher, is_constant
+
+
+@dataclass(frozen=True)
+class Hull:
+    """A space, cut to [low, high] and to some levels. For real numbers the ends are open."""
+
+    space: Space
+    low: float
+    high: float
+    levels: tuple[float, ...] | None = None
+
+    @property
+    def discrete(self) -> bool:
+        return self.space == "integer" or self.levels is not None
+
+    def array(self, name: str, shape: tuple[int, ...]) -> Array:
+        low, high = self.low, self.high
+        if self.space == "integer":
+            low = float(math.ceil(low)) if math.isfinite(low) else low
+            high = float(math.floor(high)) if math.isfinite(high) else high
+        elif not self.discrete and self.space != "correlation":  # whose diagonal is 1
+            low = math.nextafter(low, math.inf) if math.isfinite(low) else low
+            alone = self.space == "simplex" and shape[-1] == 1
+            high = math.nextafter(high, -math.inf) if math.isfinite(high) and not alone else high
+        if not low <= high or low == math.inf or high == -math.inf:
+            raise Mistake(f"{name} has no possible value between {self.low:g} and {self.high:g}")
+        return Array(name, shape, self.space == "integer", low, high)
+
+
+def stated_hull(regions: Sequence[Region], namespace: Namespace) -> Hull:
+    """The hull of the supports of some statements about one name."""
+    hulls = []
+    for region in regions:
+        with blame(region.statement):
+            law = law_of(region, Sketcher(namespace))
+            name = region.statement.name
+            if isinstance(law, Censored):
+                if name not in namespace.outline.columns or namespace.outline.is_read(name):
+                    raise Mistake(
+                        f"Censored describes data, but unobserved values of {name} are needed; "
+                        "give them the uncensored distribution, and clip them with Min and Max"
+                    )
+                law = law.dist
+            low, high = (_span(as_term(end)) for end in law.bounds())
+            hulls.append(Hull(law.space, low[0], high[1], law.levels))
+            if (law.space, law.discrete) != (hulls[0].space, hulls[0].discrete):
+                raise Mistake(
+                    f"{name} takes another kind of value in {regions[0].statement.origin}; "
+                    "use two names"
+                )
+    listed = all(hull.levels for hull in hulls)
+    levels = tuple(sorted({level for hull in hulls for level in hull.levels or ()}))
+    low, high = min(h.low for h in hulls), max(h.high for h in hulls)  # type: ignore[assignment]
+    return Hull(hulls[0].space, low, high, levels if listed else None)  # type: ignore[arg-type]
+
+
+def _span(bound: Term) -> tuple[float, float]:
+    if is_constant(bound) and bound.low < bound.high:
+        return (value := float(evaluate(bound))), value
+    return bound.low, bound.high
+
+
+def assumed_hull(symbol: Any) -> Hull:
+    """The support that a symbol's assumptions give it."""
+
+    def holds(assumption: str) -> bool:
+        return bool(getattr(symbol, f"is_{assumption}", False))
+
+    for assumption in ("even", "odd", "prime", "composite", "zero", "imaginary", "irrational"):
+        if holds(assumption):
+            raise ModelError(f"{symbol} is assumed {assumption}; state its support with `in`")
+    whole = holds("integer")
+    low = float(whole) if holds("positive") else 0.0 if holds("nonnegative") else -math.inf
+    high = -float(whole) if holds("negative") else 0.0 if holds("nonpositive") else math.inf
+    if whole and holds("nonzero") and not (holds("positive") or holds("negative")):
+        raise ModelError(f"{symbol} is assumed nonzero; leave 0 out with `require`")
+    return Hull("integer" if whole else "real", low, high)
+
+
+def check_assumptions(symbol: Any, term: Term) -> None:
+    """sympy has already simplified with a symbol's assumptions, so they must be true."""
+    truths = {
+        "positive": term.low > 0,
+        "negative": term.high < 0,
+        "nonnegative": term.low >= 0,
+        "nonpositive": term.high <= 0,
+        "integer": term.integer,
+    }
+    for assumption, true in truths.items():
+        if getattr(symbol, f"is_{assumption}", False) and not true:
+            source = "its statement allows" if term.unknowns else "its data has"
+            raise ModelError(
+                f"the symbol {symbol} is assumed {assumption}, but {source} values that are not "
+                f"(from {term.low:g} to {term.high:g}); drop the assumption"
+                + ", or narrow the statement with Truncated"
+                * bool(term.unknowns)
+            )

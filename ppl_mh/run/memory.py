@@ -1,0 +1,44 @@
+"""The limit on memory, checked before anything large is allocated."""
+
+import contextlib
+import math
+import os
+from pathlib import Path
+
+from ppl_mh.errors import ModelError
+
+SHARE = 0.5  # of the machine's memory; saving and summarising need the rest
+
+
+def memory_limit() -> float:
+    """The bytes that a run may use for its draws and chains."""
+    sizes = [math.inf]
+    with contextlib.suppress(AttributeError, ImportError):  # Windows has neither
+        import resource
+
+        sizes.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
+        sizes.append(resource.getrlimit(resource.RLIMIT_AS)[0])
+    with contextlib.suppress(OSError, ValueError):
+        sizes.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return SHARE * min(size for size in sizes if size > 0)
+
+
+def _gigabytes(size: float) -> str:
+    return f"{size / 1e9:,.1f} GB"
+
+
+def check_memory(chains: int, draws: int, per_draw: dict[str, int], per_chain: int) -> None:
+    limit, state = memory_limit(), chains * per_chain
+    room = f"the limit is {_gigabytes(limit)}, half of the memory here"
+    if state > limit:
+        raise ModelError(
+            f"{chains:,} chains need {_gigabytes(state)} before any draw is stored, and {room}. "
+            "Run fewer chains"
+        )
+    if (needed := state + chains * draws * sum(per_draw.values())) > limit:
+        largest = max(per_draw, key=per_draw.__getitem__)
+        raise ModelError(
+            f"{chains:,} chains of {draws:,} draws need {_gigabytes(needed)}, and {room}. "
+            f'Take fewer draws with a larger thin, or store less with keep={{"{largest}": '
+            '"marginals"} (or "last", or "none")'
+        )

@@ -1,0 +1,78 @@
+"""Advancing chains on the workers of an executor.
+
+A task takes a state and gives back a later one, so it can be lost or run twice without harm.
+"""
+
+import pickle
+from collections.abc import Callable, Collection
+from concurrent.futures import CancelledError
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ppl_mh.compile.program import Program
+from ppl_mh.errors import ModelError
+from ppl_mh.run.chains import Chains, shares
+from ppl_mh.run.trace import Rows, Trace, draws_after
+
+MOST_TASKS = 32
+POLL_SECONDS = 0.1
+
+
+class WorkersLost(Exception):
+    """The executor can run no more tasks. The chains are as they were before the last one."""
+
+
+def _advance(
+    state: np.ndarray, iteration: int, thin: int, n: int, early: Collection[str], program: Program
+) -> tuple[np.ndarray, Rows, float]:
+    chains = Chains(program, state.copy(), iteration, thin)
+    start, stop = (draws_after(count, program, thin) for count in (iteration, iteration + n))
+    trace = Trace(program, len(state), range(start, stop), early)
+    seconds = chains.advance(n, trace)
+    return chains.state, trace.rows, seconds
+
+
+class Workers:
+    """A `concurrent.futures.Executor` or a Dask `Client`, at work on one set of chains."""
+
+    def __init__(self, executor: Any, chains: Chains, interrupted: Callable[[], bool]) -> None:
+        self.chains, self.interrupted = chains, interrupted
+        self.program: Any = chains.program
+        self.submit = executor.submit
+        if hasattr(executor, "scheduler_info"):
+            # Dask sends the program once. As a task's result, it outlives any worker.
+            self.submit = partial(executor.submit, pure=False)
+            self.program = self.submit(partial(pickle.loads, pickle.dumps(chains.program)))
+
+    def advance(self, n: int, trace: Trace) -> float:
+        """As `Chains.advance`, but an interruption leaves the chains where they were."""
+        chains, parts = self.chains, shares(len(self.chains), MOST_TASKS)
+        futures, results = [], []
+        try:
+            for part in parts:
+                job = chains.state[part], chains.iteration, chains.thin, n, trace.early
+                futures.append(self.submit(partial(_advance, *job), self.program))
+            while len(results) < len(futures) and not self.interrupted():
+                future = futures[len(results)]
+                try:
+                    results.append(future.result(POLL_SECONDS))
+                except TimeoutError:
+                    if future.done():
+                        results.append(future.result())
+        except ModelError:
+            raise
+        except (Exception, CancelledError) as error:
+            if not self.interrupted():  # a terminal's Ctrl-C reaches worker processes too
+                raise WorkersLost(f"{type(error).__name__}: {error}") from error
+        finally:
+            for future in futures[len(results) :]:
+                future.cancel()
+        if len(results) < len(parts):
+            return 0.0
+        for part, (state, rows, _) in zip(parts, results, strict=True):
+            chains.state[part] = state
+            trace.write(rows, part)
+        chains.iteration += n
+        return max(seconds for _, _, seconds in results)

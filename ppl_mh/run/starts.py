@@ -1,0 +1,133 @@
+"""Dispersed starts at which the density is positive and finite."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ppl_mh.algebra.terms import Array, Term, count
+from ppl_mh.errors import ModelError
+from ppl_mh.language.joint import Joint, Variable
+from ppl_mh.run.dispersal import disperse
+from ppl_mh.run.hazards import Hazard, Rows, Values, hazards, surely_finite
+from ppl_mh.run.init import Given, read_init
+from ppl_mh.run.repair import repair
+
+ATTEMPTS = 2
+GROUP = 2**20  # elements repaired at once
+QUICK = 2**14  # evaluating so many rows is quicker than reasoning about them
+VALUES_SHOWN = 8
+
+
+def find_starts(
+    joint: Joint, n: int, seed_sequence: np.random.SeedSequence, init: Any = None
+) -> dict[Array, np.ndarray]:
+    """Each unknown's value in n independent chains, stacked on a first axis."""
+    return complete_starts(joint, n, seed_sequence, read_init(joint, n, init))
+
+
+def complete_starts(
+    joint: Joint, n: int, seed_sequence: np.random.SeedSequence, given: Mapping[Variable, Given]
+) -> dict[Array, np.ndarray]:
+    rng = np.random.default_rng(seed_sequence)
+    values = {v.array: disperse(v, n, rng) for v in joint.variables}
+    free = {v: np.ones(n, bool) for v in joint.variables}
+    for variable, (chains, value) in given.items():
+        values[variable.array][chains], free[variable][chains] = value, False
+
+    everything = [hazard for factor in joint.factors for hazard in hazards(factor)]
+    failed = _failing_chains(everything, values, free, n)
+    step = max(1, GROUP // max(1, sum(array.size for array in values)))
+    for start in range(0, len(failed), step):
+        _mend(everything, values, free, failed[start : start + step], rng)
+    return values
+
+
+def _doubtful(everything: Sequence[Hazard], values: Values, n: int) -> list[Hazard]:
+    """Those that the ranges of the present values do not prove finite."""
+    if n * sum(count(hazard.indices) for hazard in everything) < QUICK:
+        return list(everything)
+    ranges = {
+        array: replace(array, low=float(x.min()), high=float(x.max()))
+        for array, x in values.items()
+        if x.size
+    }
+    return [hazard for hazard in everything if not surely_finite(hazard.term, ranges)]
+
+
+def _failing_chains(
+    everything: Sequence[Hazard],
+    values: Values,
+    free: Mapping[Variable, np.ndarray],
+    n: int,
+) -> np.ndarray:
+    """Raises at once if a row fails that mentions nothing free to change."""
+    rows, failed = Rows(values, n), np.zeros(n, bool)
+    for hazard in _doubtful(everything, values, n):
+        fixed = np.ones(n, bool)
+        for variable in free:
+            if variable.array in hazard.term.unknowns:
+                fixed &= ~free[variable]
+        for points in rows.failing(hazard):
+            failed[points[rows.chain]] = True
+            if (hopeless := fixed[points[rows.chain]]).any():
+                k = hopeless.argmax()
+                where = _describe(hazard, rows, {i: p[k : k + 1] for i, p in points.items()})
+                chain = f"The start of chain {points[rows.chain][k]} is impossible"
+                raise ModelError(f"{chain if hazard.term.unknowns else 'No start exists'}: {where}")
+    return np.flatnonzero(failed)
+
+
+def _mend(
+    everything: Sequence[Hazard],
+    values: Values,
+    free: Mapping[Variable, np.ndarray],
+    chains: np.ndarray,
+    rng: np.random.Generator,
+) -> None:
+    # What is finite over the unknowns' whole ranges can never fail.
+    risks = [h for h in everything if h.term.unknowns and not surely_finite(h.term, {})]
+    for attempt in range(ATTEMPTS):
+        state = {array: x[chains] for array, x in values.items()}
+        movable = {variable: mask[chains] for variable, mask in free.items()}
+        for variable, mask in movable.items() if attempt else ():
+            state[variable.array][mask] = disperse(variable, int(mask.sum()), rng)
+        failed = repair(risks, state, movable, rng)
+        for array, x in state.items():
+            values[array][chains] = x
+        if not len(chains := chains[failed]):
+            return
+    rows = Rows({array: x[chains] for array, x in values.items()}, len(chains))
+    for hazard in risks:
+        for points in rows.failing(hazard):
+            where = _describe(hazard, rows, {i: p[:1] for i, p in points.items()})
+            raise ModelError(
+                f"No valid start was found. At the last one tried, {where}. Check that the "
+                "constraints, the data and any init agree, or give a valid start with init="
+            )
+
+
+def _describe(hazard: Hazard, rows: Rows, point: dict[Term, np.ndarray]) -> str:
+    """The statement that fails at one row, and the values that it reads there."""
+    value = rows.at(hazard.term, point)[0]
+    fault = "a density of zero" if value < 0 else "an infinite density" if value > 0 else "NaN"
+    text = f"{hazard.origin} gives {fault}"
+    if row := [f"{i.name} = {point[i][0]}" for i in hazard.indices if i in hazard.term.indices]:
+        text += f" at {', '.join(row)}"
+    shown = []
+    for element in sorted(hazard.elements, key=lambda t: (not t.unknowns, t.name)):
+        if element.indices <= point.keys():
+            place = ", ".join(str(p[0]) for p in rows.place(element, point))
+            name = f"{element.name}[{place}]" if place else element.name
+            shown.append(f"{name} = {rows.at(element, point)[0]:.12g}")
+    for array in sorted(hazard.term.unknowns, key=lambda array: array.name):
+        whole = array in rows.values and not any(
+            s.split("[")[0].split()[0] == array.name for s in shown
+        )
+        if whole:
+            x = rows.values[array][point[rows.chain][0]]
+            shown.append(f"{array.name} = {np.array2string(x, threshold=8, separator=', ')}")
+    return (
+        f"{text}, where {', '.join(list(dict.fromkeys(shown))[:VALUES_SHOWN])}" if shown else text
+    )

@@ -1,0 +1,95 @@
+"""A run and the person who waits for it: messages, the progress bar and Ctrl-C."""
+
+import logging
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from time import perf_counter
+from typing import Any
+
+logger = logging.getLogger("ppl_mh")
+LONG_SECONDS = 1.0
+
+
+class _Fallback(logging.Handler):
+    """Writes to standard error, until the user sets up logging."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if not logging.root.handlers:
+            print(self.format(record), file=sys.stderr)
+
+
+def show_messages() -> None:
+    if not logger.hasHandlers():
+        logger.addHandler(_Fallback())
+        logger.setLevel(logger.level or logging.INFO)
+
+
+class Interruption:
+    """Ctrl-C, put off until the chains and their draws agree. A second one is not put off."""
+
+    requested = False
+
+    @contextmanager
+    def deferred(self) -> Iterator[None]:
+        previous = signal.getsignal(signal.SIGINT)
+        if threading.current_thread() is not threading.main_thread() or not callable(previous):
+            yield
+            return
+
+        def note(*arguments: Any) -> None:
+            try:
+                previous(*arguments)
+            except KeyboardInterrupt:
+                if self.requested:
+                    raise
+                self.requested = True
+
+        signal.signal(signal.SIGINT, note)
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGINT, previous)
+
+
+class ProgressBar:
+    """Shown if asked for; by default, on a terminal or in a notebook once a run has proved long."""
+
+    def __init__(self, wanted: bool | None) -> None:
+        self.wanted = wanted
+        self.due = perf_counter() + (0 if wanted else LONG_SECONDS)
+        self.bar: Any = None
+
+    def update(self, description: str, done: int, total: int) -> None:
+        if self.wanted is False or perf_counter() < self.due:
+            return
+        if self.bar is None:
+            self._open()
+        if self.bar is not None:
+            self.bar.update(self.task, description=description, completed=done, total=total)
+
+    def _open(self) -> None:
+        from rich.console import Console
+        from rich.progress import MofNCompleteColumn, Progress
+
+        console = Console(stderr=True)
+        if not (self.wanted or console.is_terminal or console.is_jupyter):
+            self.wanted = False
+            return
+        self.bar = Progress(
+            *Progress.get_default_columns(),
+            MofNCompleteColumn(),
+            console=console,
+            transient=not self.wanted,
+            refresh_per_second=4,
+            redirect_stdout=False,
+        )
+        self.task = self.bar.add_task("")
+        self.bar.start()
+
+    def close(self) -> None:
+        if self.bar is not None:
+            self.bar.stop()
+            self.bar = None
