@@ -7,7 +7,7 @@ from typing import Any
 _EXPORTS = {
     "errors": "ConvergenceWarning ModelError",
     "exact.chain": "MarkovChain",
-    "language.distributions": (
+    "language.symbolic": (
         "Bernoulli Beta BetaBinomial Binomial Categorical Cauchy Censored Dirichlet "
         "DiscreteUniform Exponential Gamma Geometric HalfCauchy HalfNormal InverseGamma "
         "InverseWishart LKJ Laplace LogNormal Logistic Multinomial MvNormal NegativeBinomial "

@@ -3,17 +3,15 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
-
-import sympy as sp
 
 from ppl_mh.algebra.terms import Term
 from ppl_mh.errors import ModelError
 from ppl_mh.language.assembly import Assembly
 from ppl_mh.language.datasets import gather
 from ppl_mh.language.densities import everywhere
-from ppl_mh.language.distributions import FAMILIES, Censored, Distribution
-from ppl_mh.language.from_sympy import Reader, is_random
+from ppl_mh.language.distributions import FAMILIES, Censored
 from ppl_mh.language.joint import Variable
 from ppl_mh.language.laws import read_distribution
 from ppl_mh.language.outline import Outline, check_rank
@@ -55,14 +53,18 @@ class Bound:
 
     def __init__(self, assembly: Assembly) -> None:
         self.joint = assembly.joint()
-        self._namespace, outline = assembly.namespace, assembly.outline
+        self._namespace = assembly.namespace
         self._variables = assembly.variables | {v.name: v for v in self.joint.variables}
-        self.symbols: dict[str, Any] = {
-            name: sp.Symbol(name) for name in sorted(outline.index_names)
-        }
-        for name, rank in outline.ranks.items():
-            self.symbols[name] = sp.IndexedBase(name) if rank else sp.Symbol(name)
-        self.symbols |= outline.program.symbols
+
+    @cached_property
+    def symbols(self) -> dict[str, Any]:
+        """A sympy object for each name: the user's own, where there is one."""
+        from sympy import IndexedBase, Symbol
+
+        outline = self._namespace.outline
+        ranks = dict.fromkeys(sorted(outline.index_names), 0) | outline.ranks
+        made = {name: IndexedBase(name) if rank else Symbol(name) for name, rank in ranks.items()}
+        return made | outline.program.symbols
 
     def term(self, expression: Any, extra_indices: Iterable[Term] = ()) -> Term:
         """An expression, with its definitions written out. Its free indices have their ranges."""
@@ -86,10 +88,8 @@ class Bound:
             return variable, translator.subscripts(tree, scope)
 
     def is_distribution(self, x: Any) -> bool:
-        if isinstance(x, str):
-            tree = read_expression(x, Reader()).right
-            return tree.op == "call" and tree.value in FAMILIES
-        return isinstance(x, Distribution) or is_random(x)
+        tree = read_expression(x).right
+        return tree.op == "call" and tree.value in (*FAMILIES, "density")
 
     def distribution(self, d: Any, value: Term) -> Density:
         """A distribution in the model's names, at a value whose free indices it may use."""
@@ -113,7 +113,7 @@ class Bound:
     def _reading(
         self, expression: Any, given: Iterable[Term] = ()
     ) -> Iterator[tuple[Syntax, Translator, Scope]]:
-        statement = read_expression(expression, Reader())
+        statement = read_expression(expression)
         tree, outline = statement.right, self._namespace.outline
         with blame(statement):
             translator = Translator(self._namespace, self._new_lengths(tree))

@@ -1,6 +1,7 @@
 """sympy objects to syntax trees."""
 
 import math
+from collections.abc import Iterator
 from fractions import Fraction
 from typing import Any
 
@@ -8,12 +9,15 @@ import numpy as np
 import sympy as sp
 from sympy.core.function import AppliedUndef
 from sympy.core.relational import Relational
+from sympy.matrices.expressions.matexpr import MatrixElement
 
 from ppl_mh.algebra.intervals import to_float
 from ppl_mh.errors import ModelError
-from ppl_mh.language.distributions import Distribution
-from ppl_mh.language.statements import Length, SimplexSet
-from ppl_mh.language.syntax import MAX_DEPTH, Mistake, Syntax, literal
+from ppl_mh.language.foreign import translate
+from ppl_mh.language.joint import Origin
+from ppl_mh.language.statements import Length, SimplexSet, as_condition
+from ppl_mh.language.symbolic import Symbolic
+from ppl_mh.language.syntax import MAX_DEPTH, Mistake, Statement, Syntax, literal, located
 
 _OPERATORS = {sp.Add: "+", sp.Mul: "*", sp.Pow: "^", sp.And: "and", sp.Or: "or", sp.Not: "not"}
 _SETS = ("Reals", "Integers", "Naturals", "Naturals0")
@@ -24,12 +28,57 @@ def is_random(value: Any) -> bool:
     return isinstance(value, sp.Basic) and hasattr(type(value), "pspace")
 
 
+def _text(value: Any) -> str:
+    if is_random(value):
+        return str(value.pspace.distribution)
+    return sp.sstr(value, order="none", full_prec=False)
+
+
 class Reader:
     """Converts the expressions of one model, and remembers the user's symbols by name."""
 
-    def __init__(self) -> None:
-        self.symbols: dict[str, Any] = {}
+    def __init__(self, symbols: dict[str, Any]) -> None:
+        self.symbols = symbols
         self._done: dict[int, tuple[Any, Syntax]] = {}
+
+    def entry(self, key: Any, value: Any) -> Iterator[Statement]:
+        """The statements of one entry of a dict."""
+        key = key.symbol if is_random(key) else key
+        for item in value if isinstance(value, list) else [value]:
+            right, guard = item if isinstance(item, tuple) and len(item) == 2 else (item, None)
+            kind: Any = "="
+            if isinstance(right, Symbolic) or is_random(right):
+                kind = "~"
+            elif isinstance(right, sp.Set | SimplexSet | range | set | frozenset):
+                kind = "in"
+            try:
+                if not isinstance(key, sp.Symbol | sp.Indexed | MatrixElement):
+                    raise Mistake("a key must be a symbol such as mu, or an element such as y[i]")
+                left, tree = self.read(key), self.distribution(right)
+                conditions = [] if guard is None else [self.read(as_condition(guard))]
+            except Mistake as mistake:
+                raise located(str(mistake), f"{key} {kind} ...", None) from None
+            text = f"{key} {kind} {_text(right)}" + ("" if guard is None else f" where {guard}")
+            late = sorted((i for i in key.atoms(sp.Idx) if i.lower not in (None, 0)), key=str)
+            conditions[:0] = [Syntax("<=", map(self.read, (i.lower, i))) for i in late]
+            condition = Syntax("and", conditions) if late else next(iter(conditions), None)
+            origin = Origin(text, None, left.value if kind == "~" else None)
+            yield Statement(kind, origin, tree, left, condition)
+
+    def expression(self, value: Any, kind: str) -> tuple[Syntax, str]:
+        """A tree, and the text to show for it."""
+        value = as_condition(value) if kind == "require" else value
+        try:
+            tree = self.distribution(value) if kind == "expression" else self.read(value)
+        except Mistake as mistake:
+            raise ModelError(f"in the {kind}: {mistake}") from None
+        return tree, _text(value)
+
+    def lengths(self) -> Iterator[tuple[str, Syntax]]:
+        """Those that the indices read so far carry with them."""
+        for name, symbol in list(self.symbols.items()):
+            if isinstance(symbol, sp.Idx) and symbol.upper not in (None, sp.oo):
+                yield name, self.read(symbol.upper + 1)
 
     def read(self, value: Any, depth: int = 0) -> Syntax:
         if depth > MAX_DEPTH:
@@ -40,11 +89,7 @@ class Reader:
 
     def distribution(self, value: Any) -> Syntax:
         """As `read`, but a `sympy.stats` variable stands for its distribution and not its name."""
-        if not is_random(value):
-            return self.read(value)
-        from ppl_mh.language.distributions.foreign import translate
-
-        return translate(value, self.read)
+        return translate(value, self.read) if is_random(value) else self.read(value)
 
     def _name(self, symbol: Any) -> str:
         name = str(symbol.label if isinstance(symbol, sp.Idx) else symbol.name)
@@ -86,7 +131,7 @@ class Reader:
                 return Syntax("name", (), value.name)
             case sp.Indexed():
                 return Syntax("name", each(value.indices), self._name(value.base))
-            case sp.matrices.expressions.matexpr.MatrixElement() if value.parent.is_symbol:
+            case MatrixElement() if value.parent.is_symbol:
                 return Syntax("name", each([value.i, value.j]), self._name(value.parent))
             case sp.Symbol() | sp.Idx() | sp.IndexedBase():
                 return Syntax("name", (), self._name(value))
@@ -99,7 +144,7 @@ class Reader:
                 return Syntax(value.rel_op, each(value.args))
             case sp.Tuple():
                 return Syntax("list", each(value))
-            case Distribution():
+            case Symbolic():
                 return self._family(value, depth)
             case sp.Interval():
                 flags = [bool(value.left_open), bool(value.right_open)]
@@ -121,9 +166,9 @@ class Reader:
         ends = () if whole else ends
         return Syntax("limit", [self.read(end, depth) for end in ends], self._name(index))
 
-    def _family(self, distribution: Distribution, depth: int) -> Syntax:
+    def _family(self, distribution: Symbolic, depth: int) -> Syntax:
         args = []
-        for keyword, value in distribution._shown():
+        for keyword, value in distribution.arguments():
             inner = value is distribution.given.get("dist")
             tree = self.distribution(value) if inner else self.read(value, depth)
             args.append(Syntax("keyword", [tree], keyword) if keyword else tree)

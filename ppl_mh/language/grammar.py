@@ -15,10 +15,10 @@ from ppl_mh.language.syntax import MAX_DEPTH, Mistake, Position, Statement, Synt
 MAX_CHARACTERS = 100_000
 
 GRAMMAR = r"""
-statement: reference (TILDE | EQUALS | IN) either ["where" either]
-         | "require" either ["where" either] -> requirement
-expression: either
-separator: BREAK
+?start: _STATEMENT statement | _EXPRESSION either | BREAK
+statement: reference _relation _guarded | "require" _guarded -> requirement
+_relation: TILDE | EQUALS | IN
+_guarded: either ["where" either]
 
 ?either: both (("or" | "|") both)*
 ?both: negation (("and" | "&") negation)*
@@ -30,11 +30,11 @@ separator: BREAK
 ?power: atom (("^" | "**") unary)?
 ?atom: NUMBER -> number
      | reference
-     | NAME "(" (argument ("," argument)* ","?)? ")" -> call
-     | "(" either ")"
-     | "(" either "," (either ("," either)* ","?)? ")" -> items
-     | "[" either ("," either)* ","? "]" -> items
-reference: NAME ("[" either ("," either)* "]")?
+     | NAME "(" _items? ")" -> call
+     | "(" _items ")" -> group
+     | "[" _items "]" -> items
+reference: NAME ("[" _items "]")?
+_items: argument ("," argument)* ","?
 ?argument: either | NAME EQUALS either -> keyword
 
 TILDE: "~"
@@ -50,6 +50,7 @@ COMPARE: /<=|>=|==|!=|<|>/
 NAME: /[^\W\d]\w*/
 NUMBER: /([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?/
 BREAK: /[\n;]/
+%declare _STATEMENT _EXPRESSION
 %ignore /[^\S\n]+|#[^\n]*/
 """
 
@@ -78,9 +79,6 @@ class _Builder(Transformer[Token, Any]):
 
     def requirement(self, parts: list[Any]) -> tuple[Any, ...]:
         return "require", parts[0], None, parts[1]
-
-    def expression(self, parts: list[Syntax]) -> Syntax:
-        return parts[0]
 
     def either(self, parts: list[Syntax]) -> Syntax:
         return Syntax("or", parts)
@@ -141,20 +139,23 @@ class _Builder(Transformer[Token, Any]):
     def items(self, parts: list[Syntax]) -> Syntax:
         return Syntax("list", parts)
 
+    def group(self, parts: list[Syntax]) -> Syntax:
+        return parts[0] if len(parts) == 1 and parts[0].op != "keyword" else self.items(parts)
+
     def keyword(self, parts: list[Any]) -> Syntax:
         return Syntax("keyword", parts[2:], str(parts[0]), _at(parts[0]))
 
 
 @cache
 def _parser() -> Lark:
-    starts = ["statement", "expression", "separator"]
-    return Lark(GRAMMAR, parser="lalr", lexer="basic", start=starts, transformer=_Builder())
+    """Its input begins with a token that says what follows: a second start doubles the table."""
+    return Lark(GRAMMAR, parser="lalr", lexer="basic", transformer=_Builder())
 
 
 def parse_statements(text: str) -> list[Statement]:
     statements = []
     for tokens in _split(text):
-        kind, right, left, guard = _parse(text, tokens, "statement")
+        kind, right, left, guard = _parse(text, tokens, "_STATEMENT")
         if left is not None and left.op != "name":
             raise located("a constant cannot be on the left", _excerpt(text, tokens), left.at)
         origin = Origin(_excerpt(text, tokens), tokens[0].line, left.value if kind == "~" else None)
@@ -162,12 +163,12 @@ def parse_statements(text: str) -> list[Statement]:
     return statements
 
 
-def parse_expression(text: str) -> Syntax:
-    """One expression, which may run over several lines."""
+def parse_expression(text: str) -> tuple[Syntax, str]:
+    """One expression, which may run over several lines, and its text on one line."""
     tokens = [token for token in _tokens(text) if token != "\n"]
     if not tokens:
         raise located("the expression is empty", text, (1, 1))
-    return _parse(text, tokens, "expression")
+    return _parse(text, tokens, "_EXPRESSION"), _excerpt(text, tokens)
 
 
 def _tokens(text: str) -> Iterator[Token]:
@@ -213,9 +214,9 @@ def _excerpt(text: str, tokens: list[Token]) -> str:
 
 
 def _parse(text: str, tokens: list[Token], start: str) -> Any:
-    parser = _parser().parse_interactive(start=start)
+    parser = _parser().parse_interactive()
     try:
-        for token in tokens:
+        for token in (Token(start, ""), *tokens):
             parser.feed_token(token)
         return parser.feed_eof(tokens[-1])
     except Mistake as mistake:

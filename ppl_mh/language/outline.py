@@ -24,7 +24,7 @@ def family_of(tree: Syntax) -> tuple[type[Distribution], dict[str, Syntax]]:
     args = [a for a in tree.args if a.op != "keyword"]
     if len(args) + len(keywords) < len(tree.args) or list(tree.args[: len(args)]) != args:
         raise Mistake("keywords come last, and once each", tree.at)
-    return FAMILIES[tree.value], FAMILIES[tree.value].match(args, keywords)
+    return FAMILIES[tree.value], FAMILIES[tree.value].by_name(args, keywords)
 
 
 def innermost(tree: Syntax) -> tuple[type[Distribution], dict[str, Syntax]]:

@@ -5,8 +5,6 @@ import re
 from collections.abc import Iterable
 from fractions import Fraction
 
-from sympy.printing.latex import greek_letters_set
-
 from ppl_mh.language.syntax import Statement, Syntax, literal
 
 _INFIX = {
@@ -14,7 +12,11 @@ _INFIX = {
     "and": r"\land", "or": r"\lor",
 }  # fmt: skip
 _SETS = {"Reals": r"\mathbb{R}", "Integers": r"\mathbb{Z}"}
-_CAPITALS = ("Gamma", "Delta", "Theta", "Lambda", "Xi", "Pi", "Sigma", "Phi", "Psi", "Omega")
+_GREEK = {
+    "alpha", "beta", "gamma", "delta", "epsilon", "zeta", "eta", "theta", "iota", "kappa", "lambda",
+    "mu", "nu", "xi", "pi", "rho", "sigma", "tau", "upsilon", "phi", "chi", "psi", "omega",
+    "Gamma", "Delta", "Theta", "Lambda", "Xi", "Pi", "Sigma", "Phi", "Psi", "Omega",
+}  # fmt: skip
 _FENCES = {
     "Abs": ("|", "|"), "floor": (r"\lfloor", r"\rfloor"), "ceiling": (r"\lceil", r"\rceil"),
     "indicator": ("[", "]"), "FiniteSet": (r"\{", r"\}"),
@@ -32,7 +34,7 @@ def typeset(statement: Statement) -> str:
 
 
 def _word(word: str) -> str:
-    if word in _CAPITALS or (word in greek_letters_set and word != "omicron"):
+    if word in _GREEK:
         return f"\\{word}"
     safe = re.sub(r"[^\w']", "?", word).replace("_", r"\_")
     return safe if len(safe) <= 1 or safe.isdigit() else rf"\mathrm{{{safe}}}"

@@ -6,16 +6,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, Self
 
-import numpy as np
-import sympy as sp
-from sympy.core.symbol import Str
-from sympy.printing.pretty.stringpict import prettyForm
-
 from ppl_mh.algebra.functions import apply, log
 from ppl_mh.algebra.logic import compare, equal, where
 from ppl_mh.algebra.terms import INFINITY, TRUE, ZERO, Operand, Term, as_term, variate
 from ppl_mh.language.joint import Space
-from ppl_mh.language.statements import Guardable
 from ppl_mh.language.syntax import Mistake
 
 FAMILIES: dict[str, type[Distribution]] = {}
@@ -70,47 +64,16 @@ class Alternative:
     from_last: Callable[[Any], Any] | None
 
 
-class Keyword(sp.Basic):
-    """A parameter that was given by a keyword of its own; args: name, value."""
-
-
-class Distribution(sp.Basic, Guardable):
-    """A family of distributions, which plays two parts.
-
-    Called with sympy expressions it is a sympy object, to write models with and to show.
-    `frozen` gives it terms as parameters, and then its formulas can be used.
-    """
+class Parameters:
+    """Parameters by name, whether they are terms or sympy expressions."""
 
     signature: ClassVar[dict[str, Domain]] = {}
     alternatives: ClassVar[dict[str, Alternative]] = {}
-    defaults: ClassVar[dict[str, Any]] = {}
-    # Parameters that run over the distribution's own indices, and over which of them.
-    arrays: ClassVar[dict[str, tuple[int, ...]]] = {}
-    rank: ClassVar[int] = 0  # how many of its own indices are the last ones on the left
-    space: Space = "real"
-    ends: tuple[Literal["<", "<="], Literal["<", "<="]] = ("<=", "<=")  # whether data may touch
-    levels: tuple[float, ...] | None = None
-
+    defaults: ClassVar[dict[str, float]] = {}
     given: dict[str, Any]
-    own: tuple[Term, ...]
-
-    def __init_subclass__(cls, public: bool = True) -> None:
-        super().__init_subclass__()
-        if public:
-            FAMILIES[cls.__name__] = cls
-
-    def __new__(cls, *args: Any, **keywords: Any) -> Self:
-        keywords |= {str(a.args[0]): a.args[1] for a in args if isinstance(a, Keyword)}
-        given = cls.match([a for a in args if not isinstance(a, Keyword)], keywords)
-        given = {name: _to_sympy(value) for name, value in (cls.defaults | given).items()}
-        given = cls.match([], given)
-        parts = [v if name in cls.signature else Keyword(Str(name), v) for name, v in given.items()]
-        self = super().__new__(cls, *parts)
-        self.given = given
-        return self
 
     @classmethod
-    def match(cls, args: Sequence[Any], keywords: Mapping[str, Any]) -> dict[str, Any]:
+    def by_name(cls, args: Sequence[Any], keywords: Mapping[str, Any]) -> dict[str, Any]:
         """Arguments by name, in the order of the signature."""
         given = dict(zip(cls.signature, args, strict=False))
         clash = len(args) > len(cls.signature) or given.keys() & keywords.keys()
@@ -122,12 +85,6 @@ class Distribution(sp.Basic, Guardable):
             others = "".join(f" or {name}=" for name in cls.alternatives)
             raise Mistake(f"{cls.__name__} takes ({', '.join(cls.signature)}{others})")
         return {name: given[name] for name in wanted if name in given}
-
-    @classmethod
-    def frozen(cls, given: dict[str, Any], own: tuple[Term, ...] = ()) -> Self:
-        self = super().__new__(cls)
-        self.given, self.own = given, own
-        return self
 
     def __getattr__(self, name: str) -> Any:
         """A parameter by name, whichever way it was given."""
@@ -150,35 +107,32 @@ class Distribution(sp.Basic, Guardable):
             return dict(self.given)
         return {name: getattr(self, name) for name in known}
 
-    def _hashable_content(self) -> tuple[Any, ...]:
-        parameters = self.parameters
-        return (" ".join(parameters), *parameters.values())
 
-    def _shown(self) -> list[tuple[str, Any]]:
-        """Each argument to print, after its keyword if it needs one."""
-        return [
-            (name if name in self.alternatives or name in self.defaults else "", value)
-            for name, value in self.given.items()
-            if name not in self.defaults or value != self.defaults[name]
-        ]
+class Distribution(Parameters):
+    """A distribution whose parameters are terms. `own` has the indices that they may run over."""
 
-    def _sympystr(self, printer: Any) -> str:
-        parts = [f"{key}=" * bool(key) + printer._print(value) for key, value in self._shown()]
-        return f"{type(self).__name__}({', '.join(parts)})"
+    # Parameters that run over the distribution's own indices, and over which of them.
+    arrays: ClassVar[dict[str, tuple[int, ...]]] = {}
+    rank: ClassVar[int] = 0  # how many of its own indices are the last ones on the left
+    space: Space = "real"
+    ends: tuple[Literal["<", "<="], Literal["<", "<="]] = ("<=", "<=")  # whether data may touch
+    levels: tuple[float, ...] | None = None
 
-    def _latex(self, printer: Any) -> str:
-        parts = [rf"\mathrm{{{k}}}=" * bool(k) + printer._print(v) for k, v in self._shown()]
-        return rf"\operatorname{{{type(self).__name__}}}\left({', '.join(parts)}\right)"
+    def __init_subclass__(cls, public: bool = True) -> None:
+        super().__init_subclass__()
+        if public:
+            FAMILIES[cls.__name__] = cls
 
-    def _pretty(self, printer: Any) -> prettyForm:
-        parts = [
-            prettyForm(*printer._print(value).left(f"{key}=" * bool(key)))
-            for key, value in self._shown()
-        ]
-        inside = prettyForm(*printer.join(", ", parts).parens())
-        return prettyForm(*inside.left(type(self).__name__))
+    def __new__(cls, *args: Any, **keywords: Any) -> Any:
+        from ppl_mh.language import symbolic
 
-    # The formulas, for a frozen distribution.
+        return symbolic.FAMILIES[cls.__name__](*args, **keywords)
+
+    @classmethod
+    def frozen(cls, given: dict[str, Any], own: tuple[Term, ...] = ()) -> Self:
+        self = object.__new__(cls)
+        self.given, self.own = given, own
+        return self
 
     @property
     def discrete(self) -> bool:
@@ -246,17 +200,3 @@ class Distribution(sp.Basic, Guardable):
 
     def log_tails(self, x: Term) -> tuple[Term, Term]:
         return self.tails(x, log)
-
-
-def _to_sympy(value: Any) -> sp.Basic:
-    if isinstance(value, np.ndarray | sp.MatrixBase):
-        flat = isinstance(value, sp.MatrixBase) and value.cols == 1
-        value = list(value) if flat else value.tolist()
-    if isinstance(value, list | tuple):
-        return sp.Tuple(*map(_to_sympy, value))
-    if not isinstance(value, str):
-        try:
-            return sp.sympify(value, strict=True)
-        except sp.SympifyError:
-            pass
-    raise Mistake(f"a parameter must be a number, a sympy expression or a list, not {value!r}")

@@ -1,8 +1,7 @@
 """A distribution cut off at bounds, or recorded only between them."""
 
+import math
 from typing import Any, ClassVar, Self
-
-import sympy as sp
 
 from ppl_mh.algebra.functions import apply, exp, log
 from ppl_mh.algebra.logic import compare, where
@@ -13,7 +12,7 @@ from ppl_mh.language.syntax import Mistake
 
 class _Bounded(Distribution, public=False):
     signature: ClassVar = {"dist": REAL, "lower": REAL, "upper": REAL}
-    defaults: ClassVar = {"lower": -sp.oo, "upper": sp.oo}
+    defaults: ClassVar = {"lower": -math.inf, "upper": math.inf}
 
     @classmethod
     def frozen(cls, given: dict[str, Any], own: tuple[Term, ...] = ()) -> Self:

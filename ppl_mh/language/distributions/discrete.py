@@ -2,8 +2,7 @@
 
 from typing import Any, ClassVar
 
-import sympy as sp
-
+from ppl_mh.algebra.catalogue import FUNCTIONS
 from ppl_mh.algebra.functions import apply, exp, log, loggamma
 from ppl_mh.algebra.logic import compare, where
 from ppl_mh.algebra.sums import fresh, substitute, total
@@ -25,10 +24,14 @@ from ppl_mh.language.distributions.continuous import log_beta
 
 
 def _expit(x: Any) -> Any:
-    return apply("expit", x) if isinstance(x, Term) else 1 / (1 + sp.exp(-x))
+    return apply("expit", x) if isinstance(x, Term) else FUNCTIONS["expit"].symbolic(x)
 
 
-LOGIT = {"logit": Alternative(REAL, _expit, lambda p: sp.log(p / (1 - p)))}
+def _logit(p: Any) -> Any:
+    return (log if isinstance(p, Term) else FUNCTIONS["log"].symbolic)(p / (1 - p))
+
+
+LOGIT = {"logit": Alternative(REAL, _expit, _logit)}
 
 
 def log_choose(n: Term, k: Term) -> Term:

@@ -5,7 +5,7 @@ from typing import Any
 
 import sympy as sp
 
-from ppl_mh.language import distributions as d
+from ppl_mh.language import symbolic as d
 from ppl_mh.language.syntax import Mistake, Syntax
 
 # A counterpart can be drawn from and truncated; any other distribution comes as its formula.
