@@ -124,7 +124,7 @@ def hamiltonian(context: Context, f: Routine, step: Hamiltonian) -> None:
     moved |= {row for t in target.transforms if t.centring for row in vars(t.centring).values()}
     read = {a for factor in step.factors for a in factor.term.unknowns if not a.definition}
     shared = any(set(s.variables) & set(step.variables) for s in plan.steps if s is not step)
-    stale = shared or plan.random_order or not read <= moved
+    stale = shared or plan.random_order or plan.disturbed or not read <= moved
 
     prelude = Stager()
     factors = [

@@ -101,3 +101,4 @@ class Plan:
     factors: tuple[Factor, ...]  # the joint, split and hoisted
     steps: tuple[Step, ...]
     random_order: bool
+    disturbed: bool = False  # whether the unknowns are changed from outside between iterations
