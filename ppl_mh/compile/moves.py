@@ -16,6 +16,7 @@ from ppl_mh.language.joint import Variable
 
 LOG_RANGE = 700.0  # exp stays a normal float
 LARGEST_WHOLE = 2.0**52
+NEAR = 2.0  # slice widths; doubling also probes so far out that a NaN there is mere overflow
 WALK_ACCEPTANCE = 0.44  # the best for one dimension (Gelman, Roberts and Gilks 1996)
 
 
@@ -46,7 +47,8 @@ def slice_step(context: Context, f: Routine, step: SliceStep) -> None:
             if logged:
                 f.assign(t, trial)
             value = density.at(f.call("exp", trial) if logged else trial)
-            context.count_nan(f, value)
+            near = f"abs({trial} - {start}) <= {NEAR} * {f.real(width)}"
+            context.count_nan(f, f.let("nearby", f.call("select", near, value, 0.0)))
             f.line(f"{trial} = {f.call('advance', s, rng, value)}", 20)
         f.assign(old, f.call("exp", trial) if logged else trial)
         with f.block(f"if {context.warming(f)}"):

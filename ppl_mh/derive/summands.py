@@ -6,8 +6,8 @@ After this a distribution and the same density typed out look alike.
 from collections.abc import Iterable, Iterator
 
 from ppl_mh.algebra.arithmetic import add, factors, may_be_log_zero, mul, partition
-from ppl_mh.algebra.logic import compare, either, equal, negate, require
-from ppl_mh.algebra.sums import open_sum, substitute
+from ppl_mh.algebra.logic import compare, either, equal, negate, require, where
+from ppl_mh.algebra.sums import open_sum, rebuild, rewrite, substitute
 from ppl_mh.algebra.terms import FALSE, INFINITY, ZERO, Term, ordered, walk
 from ppl_mh.language.joint import Factor, Origin
 
@@ -19,7 +19,7 @@ def split(given: Iterable[Factor]) -> tuple[Factor, ...]:
     weights: dict[Summand, list[Term]] = {}
     origins: dict[Summand, Origin] = {}
     for factor in given:
-        for term, indices in _summands(_align_softplus(factor.term), factor.indices):
+        for term, indices in _summands(_lift_choices(_align_softplus(factor.term)), factor.indices):
             part, weight = partition(term, lambda f: f.unknowns or f.boolean)
             key = part, ordered(indices)
             weights.setdefault(key, []).append(weight)
@@ -37,6 +37,22 @@ def _align_softplus(term: Term) -> Term:
     found = {t for t in walk(term) if t.op == "softplus"}
     twins = {t: u for t in found for u in found if u.args[0] is -t.args[0] and u.key < t.key}
     return substitute(term, {t: u - u.args[0] for t, u in twins.items()})
+
+
+def _lift_choices(term: Term) -> Term:
+    """f(c ? a : b) = c ? f(a) : f(b), for a log or power of fewer values than there are rows."""
+
+    def rule(t: Term) -> Term | None:
+        if not t.unknowns:
+            return t
+        if t.op not in ("log", "^") or t.args[0].op != "where":
+            return None
+        (condition, *options), exponent = t.args[0].args, t.args[1:]
+        if not frozenset().union(*(u.indices for u in (*options, *exponent))) < t.indices:
+            return None
+        return where(condition, *(_lift_choices(rebuild(t, (u, *exponent))) for u in options))
+
+    return rewrite(term, rule)
 
 
 def _summands(term: Term, indices: tuple[Term, ...]) -> Iterator[Summand]:
