@@ -15,6 +15,9 @@ from benchmarks.processes import confine
 # those of the options below that it names; a column called "ratio" gets a geometric mean.
 SUITES = [
     "sampling",
+    "further",
+    "latency",
+    "scaling",
     "chains",
 ]
 

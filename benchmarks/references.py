@@ -12,6 +12,17 @@ def variables(reference):
     return list(dict.fromkeys(name.partition("[")[0] for name in reference))
 
 
+def elements(posterior, names):
+    """The name of every element of these variables."""
+    import numpy as np
+
+    return [
+        f"{name}[{','.join(map(str, position))}]" if position else name
+        for name in names
+        for position in np.ndindex(np.shape(posterior[name])[2:])
+    ]
+
+
 def element_draws(posterior, name):
     """One parameter's draws[chain, draw]; subscripts are positions."""
     import numpy as np

@@ -45,3 +45,29 @@ def radon_cells(d):
     cells, which, n = np.unique(keys, axis=0, return_inverse=True, return_counts=True)
     ybar = np.bincount(which, y) / n
     return cells[:, 0].astype(int), cells[:, 1:], 1.0 * n, ybar, ((y - ybar[which]) ** 2).sum()
+
+
+def ordinal_design(d):
+    """Rows r such that the likelihood is Π expit(r·[beta, cut]), up to the gaps; and the counts."""
+    import numpy as np
+
+    X, y, cut = d["X"], d["y"], np.eye(d["y"].max())
+    below, above = y < len(cut), y > 0
+    rows = [[-X[below], cut[y[below]]], [X[above], -cut[y[above] - 1]]]
+    return np.block(rows), 1.0 * np.bincount(y)
+
+
+def car_structure(d):
+    """The edges, and the eigenvalues that give the determinant of D - rho W."""
+    import numpy as np
+
+    scaled = d["W"] / np.sqrt(np.outer(d["degree"], d["degree"]))
+    return np.nonzero(np.triu(d["W"])), np.linalg.eigvalsh(scaled)
+
+
+def word_counts(d):
+    import numpy as np
+
+    counts = np.zeros((d["document"].max() + 1, d["word"].max() + 1))
+    np.add.at(counts, (d["document"], d["word"]), 1)
+    return counts

@@ -81,7 +81,7 @@ def declare(name, d, opts):
         sample("n", dist.Binomial(d["N"], logits=eta), obs=d["n"])
 
 
-def build(folder, opts, _scratch):
+def build(folder, opts, _scratch, declare=declare):
     import jax
     import numpy as np
     import numpyro

@@ -89,7 +89,7 @@ def declare(name, d, opts):
         pm.Binomial("n", d["N"], logit_p=eta, observed=d["n"])
 
 
-def build(folder, opts, scratch):
+def build(folder, opts, scratch, declare=declare):
     os.environ.setdefault("PYTENSOR_FLAGS", f"base_compiledir={scratch}")  # cold caches
     os.environ.setdefault("NUMBA_CACHE_DIR", str(scratch / "numba"))
     import nutpie
