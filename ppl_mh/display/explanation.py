@@ -127,7 +127,10 @@ class Explanation:
 
     def attrs(self) -> dict[str, str]:
         """What a run stores with its draws: fewer formulas, if there are very many."""
-        entries = _Writer(self._bound, self._plan, STORED_PARTS).entries()
+        try:
+            entries = _Writer(self._bound, self._plan, STORED_PARTS).entries()
+        except Exception:  # no run is lost for want of a formula
+            return {"plan": self._order(), "derivations": "[]"}
         derivations = json.dumps([entry.to_dict() for entry in entries])
         return {"plan": self._text(entries), "derivations": derivations}
 

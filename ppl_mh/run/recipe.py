@@ -11,6 +11,7 @@ from ppl_mh.compile.driver import compile_plan
 from ppl_mh.compile.program import Program
 from ppl_mh.derive.check import check
 from ppl_mh.derive.steps import Hamiltonian, Metropolis, Plan, SliceStep
+from ppl_mh.display.explanation import Explanation
 from ppl_mh.language.binding import Bound
 
 
@@ -41,4 +42,4 @@ class Recipe:
             or (v.discrete and not isinstance(step, Metropolis))
             or not isinstance(step, Hamiltonian | Metropolis | SliceStep)
         }
-        return {"plan": "", "exact": exact}
+        return Explanation(self.bound, self.plan).attrs() | {"exact": exact}
