@@ -42,6 +42,7 @@ class MarkovChain:
     A `start` is a state or a law. A `target` is a state, several, or a condition on the state.
     A function `f` is a vector, a dict or a callable. If `observable` is given, it turns text or
     a sympy expression into a value for each state, and these then serve as `f` and `target` too.
+    `elements` names the entries of a state that is a tuple.
     """
 
     def __init__(
@@ -50,7 +51,9 @@ class MarkovChain:
         states: Iterable[Hashable] | None = None,
         *,
         observable: Observable | None = None,
+        elements: Iterable[str] = (),
     ) -> None:
+        self.elements = tuple(elements)
         self._P, self._space = _read(P, "P", states, observable)
 
     @classmethod

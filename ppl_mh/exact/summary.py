@@ -53,6 +53,7 @@ def summarise(chain: MarkovChain) -> dict[str, Any]:
     rows = [position[state] for state in transient]
     return {
         "states": _plain(states),
+        "elements": list(chain.elements),
         "is_irreducible": chain.is_irreducible,
         "is_reversible": attempt("is_reversible", lambda: chain.is_reversible),
         "spectral_gap": attempt("spectral_gap", lambda: chain.spectral_gap),
@@ -101,6 +102,8 @@ def as_text(summary: dict[str, Any]) -> str:
     if not summary["is_irreducible"]:
         lines[0] += f": {len(closed):,} closed class{'es' * (len(closed) > 1)}"
         lines[0] += f" and {_counted(len(transient), 'transient state')}"
+    if summary["elements"]:
+        lines.append(f"A state is {_show(summary['elements'])}.")
     if len(closed) > 1:
         lines.append("The stationary law is not unique: each closed class has its own.")
     titles = {
