@@ -58,8 +58,9 @@ class Assembly:
             with blame(statement):
                 self._add_factors(statement, density)
         for name, symbol in outline.program.symbols.items():
-            if name in self.namespace.entries and not outline.stated(name, "="):
-                check_assumptions(symbol, self.filled.get(name, self.namespace[name].term))
+            if name in self.namespace.entries:
+                term = self.filled.get(name, self.namespace[name].term)
+                check_assumptions(symbol, term, defined=bool(outline.stated(name, "=")))
         return self._collect(density)
 
     def _first_use(self, name: str) -> Statement:
@@ -179,7 +180,7 @@ class Assembly:
         elif statement.kind != "=":
             term = self.translator.expression(statement.right, Scope())
             if statement.kind == "energy":
-                check_energy(term, self.variables.values(), self.outline)
+                check_energy(term, self.variables.values(), self.namespace)
             if not term.unknowns and not math.isfinite(evaluate(term)):
                 raise Mistake(f"this is always {float(evaluate(term))}")
             density.add(term if statement.kind == "logp" else -term, (), origin)

@@ -34,6 +34,7 @@ class Axes:
         self.outline, self.columns = outline, outline.columns
         self._axes: dict[Key, Axis] = {}
         self._index_names: dict[Key, str] = {}
+        self._ties: dict[tuple[str, int], str] = {}  # a second index that subscripts an axis
         self._dims: dict[str, Axis] = {}
         self.notes: list[str] = []
         for statement in outline.program.statements:
@@ -93,11 +94,16 @@ class Axes:
                 self[key].limited = True
             elif name and (name in limits or name in free):
                 self._join(name, key)
-                self._index_names.setdefault(key, name)
+                if self._index_names.setdefault(key, name) != name:
+                    self._ties.setdefault(key, name)
             elif subscript.op == "name" and subscript.args and subscript.value in self.columns:
                 self[key].columns.append(subscript.value)
             elif subscript.op != "name" or subscript.value in self.columns:
                 self[key].computed.append((statement, subscript))
+                read = [a.value for a in subscript.args if a.op == "name" and subscript.op == "+"]
+                self[key].columns += [
+                    n for n in read if n in self.columns and is_text(self.columns[n].values)
+                ]
 
     def settle(self, whole: Callable[[Syntax], int]) -> None:
         """Fix every length and label that the data and the user give."""
@@ -180,13 +186,21 @@ class Axes:
         (length, source), name = axis.lengths[0], self._describe(axis)
         for other, reason in axis.lengths:
             if other != length:
-                message = (
-                    f"{name} has two lengths: {length} from {source} and {other} from {reason}"
-                )
-                self._refuse(axis, message)
+                both = f"{length} from {source} and {other} from {reason}"
+                self._refuse(axis, f"{name} has two lengths: {both}{self._tie(axis)}")
         if not 0 <= length <= MAX_ELEMENTS:
             self._refuse(axis, f"{name} has length {length:,}; the limit is {MAX_ELEMENTS:,}")
         axis.length = length
+
+    def _tie(self, axis: Axis) -> str:
+        """The end of a message, if two indices were made one by subscripting the same axis."""
+        for key, second in self._ties.items():
+            if self[key] is axis:
+                return (
+                    f"; {self._index_names[key]} and {second} both subscript {key[0]}, so they are "
+                    f"one axis: write {second} + 0 there if they are not"
+                )
+        return ""
 
     def _refuse(self, axis: Axis, message: str) -> None:
         """Raise, naming the last statement that uses the axis."""

@@ -52,7 +52,7 @@ class Bound:
     """A Joint, and the means to read further expressions in the names of its model."""
 
     def __init__(self, assembly: Assembly) -> None:
-        self.joint = assembly.joint()
+        self.assembly, self.joint = assembly, assembly.joint()
         self._namespace = assembly.namespace
         self._variables = assembly.variables | {v.name: v for v in self.joint.variables}
 

@@ -82,6 +82,11 @@ def value_at(term: Term, point: Point, state: State | None = None) -> float:
     return float(evaluate(substitute(term, first | point), (), state))
 
 
+def digits(value: float) -> str:
+    """All the digits, since a value may miss a bound by only the last."""
+    return repr(float(value)).removesuffix(".0")
+
+
 def describe(point: Point, subject: Term, namespace: Namespace) -> str:
     """The end of a message: the indices at a point, and the data that the subject reads there."""
     where = ", ".join(f"{i.name} = {n}" for i, n in point.items() if not i.name.startswith(" "))
@@ -92,5 +97,5 @@ def describe(point: Point, subject: Term, namespace: Namespace) -> str:
             place = tuple(int(value_at(s, point)) for s in element.args)
             if all(0 <= k < n for k, n in zip(place, element.value.shape, strict=True)):
                 row = f" at {namespace.axes.row_name(name, place)}" if place else ""
-                facts.append(f"{name} is {element.value.values[place]:g}{row}")
+                facts.append(f"{name} is {digits(element.value.values[place])}{row}")
     return f" for {where}" * bool(where) + f" ({'; '.join(facts[:3])})" * bool(facts)

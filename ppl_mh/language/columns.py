@@ -30,6 +30,7 @@ class Column:
     labels: tuple[np.ndarray | None, ...] = ()
     problem: str | None = None
     line_of: Callable[[int], int] | None = None
+    namesakes: tuple["Column", ...] = ()  # all that were supplied under its name, if several
 
     def __post_init__(self) -> None:
         if not self.labels:

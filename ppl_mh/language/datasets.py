@@ -32,14 +32,20 @@ def gather(data: Any) -> dict[str, Column]:
         if name in columns:
             first = columns[name]
             places = " and in ".join(dict.fromkeys([first.source, column.source]))
-            column = replace(first, problem=f"is supplied twice, in {places}")
+            namesakes = (*(first.namesakes or [first]), *(column.namesakes or [column]))
+            column = replace(first, problem=f"is supplied twice, in {places}", namesakes=namesakes)
         columns[name] = column
     return columns
 
 
 def override(old: Any, new: Any) -> dict[str, Column]:
     """The old data, with each name that the new data supplies replaced."""
-    return gather(old) | gather(new)
+    columns = gather(old)
+    for name, column in gather(new).items():
+        if name in columns and not column.problem:  # other tables may still be joined by it
+            column = replace(column, namesakes=columns[name].namesakes)
+        columns[name] = column
+    return columns
 
 
 def is_file_entry(value: Any) -> bool:

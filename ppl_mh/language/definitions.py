@@ -5,8 +5,7 @@ from collections.abc import Sequence
 
 from ppl_mh.algebra.intervals import TINY
 from ppl_mh.algebra.logic import either, where
-from ppl_mh.algebra.numeric import evaluate
-from ppl_mh.algebra.terms import TRUE, ZERO, Array, Term, data, walk
+from ppl_mh.algebra.terms import TRUE, ZERO, Array, Term, walk
 from ppl_mh.language.namespace import Entry, Namespace
 from ppl_mh.language.ordering import components
 from ppl_mh.language.recursion import Piece, by_cases, schedule
@@ -65,7 +64,7 @@ class Definer:
             self.translator.check_size(term)
         covered = self._covered(name, indices, *([free.covered] if free else []))
         if not term.unknowns and any(t.bound for t in walk(term)):
-            term = _worked_out(name, where(covered, term, ZERO), indices)
+            term = self.namespace.work_out(name, where(covered, term, ZERO), indices)
         self.namespace.entries[name] = Entry(indices, term, covered)
 
     def _recur(self, group: list[str]) -> None:
@@ -103,9 +102,5 @@ class Definer:
             )
         for name in (*kept, *(name for (name,) in others)):
             entry = entries[name]
-            term = _worked_out(name, entry.term, entry.indices)
+            term = namespace.work_out(name, entry.term, entry.indices)
             namespace.entries[name] = Entry(entry.indices, term, entry.covered)
-
-
-def _worked_out(name: str, term: Term, indices: tuple[Term, ...]) -> Term:
-    return data(name, evaluate(term, indices))[indices]

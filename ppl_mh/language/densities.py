@@ -122,7 +122,8 @@ class Factors:
         for _ in range(3 if unknowns else 1):
             state = {array: _random_value(self.variables[array], random) for array in unknowns}
             if (point := failure(close, guard, state)) is not None:
-                found = f", but it {'can be' if unknowns else 'is'} {value_at(subject, point, state):.8g}"
+                verb = "can be" if unknowns else "is"
+                found = f", but it {verb} {value_at(subject, point, state):.8g}"
                 found = found if wanted.op == "number" and "symmetric" not in identity.claim else ""
                 raise Mistake(identity.claim + found + describe(point, subject, self.namespace))
 

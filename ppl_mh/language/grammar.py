@@ -14,6 +14,17 @@ from ppl_mh.language.syntax import MAX_DEPTH, Mistake, Position, Statement, Synt
 
 MAX_CHARACTERS = 100_000
 
+HINTS = {
+    "−–—": "write -",
+    "×·⋅": "write *",
+    "²³": "write a power with ^",
+    "∼˜": "write ~",
+    "≤≥≠": "write <=, >= or !=",
+    ":{}": "there are no loops or slices: an index on the left runs over its range",
+    "\"'“”": "text has no strings: labels belong in the data",
+    ".": "a name has only letters, digits and _",
+}
+
 GRAMMAR = r"""
 ?start: _STATEMENT statement | _EXPRESSION either | BREAK
 statement: reference _relation _guarded | "require" _guarded -> requirement
@@ -47,7 +58,7 @@ SLASH: "/"
 FLOOR: "//"
 PERCENT: "%"
 COMPARE: /<=|>=|==|!=|<|>/
-NAME: /[^\W\d]\w*/
+NAME: /[^\W\d²³][^\W²³]*/
 NUMBER: /([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?/
 BREAK: /[\n;]/
 %declare _STATEMENT _EXPRESSION
@@ -172,13 +183,17 @@ def parse_expression(text: str) -> tuple[Syntax, str]:
 
 
 def _tokens(text: str) -> Iterator[Token]:
-    if len(text) > MAX_CHARACTERS:
-        raise ModelError(f"the text has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}")
+    if len(stripped := text.lstrip()) > MAX_CHARACTERS:
+        before = text[: len(text) - len(stripped) + MAX_CHARACTERS]
+        at = before.count("\n") + 1, len(before) - before.rfind("\n")
+        message = f"the text runs over the limit of {MAX_CHARACTERS:,} characters; use indices"
+        raise located(message, stripped.partition("\n")[0], at)
     try:
         yield from _parser().lex(text)
     except UnexpectedCharacters as error:
         line = text.split("\n")[error.line - 1].strip()
-        raise located(f"unexpected character {error.char!r}", line, _at(error)) from None
+        hint = next((f"; {h}" for chars, h in HINTS.items() if error.char in chars), "")
+        raise located(f"unexpected character {error.char!r}{hint}", line, _at(error)) from None
 
 
 def _split(text: str) -> Iterator[list[Token]]:
@@ -226,4 +241,6 @@ def _parse(text: str, tokens: list[Token], start: str) -> Any:
         message = "something is missing at the end" if ended else f"unexpected `{error.token}`"
         if "TILDE" in error.expected:
             message += "; a statement is `x ~ distribution`, `x = value` or `x in set`"
+        elif "STAR" in error.expected and error.token.type in ("NAME", "NUMBER", "LPAR"):
+            message += "; write * for a product"
         raise located(message, _excerpt(text, tokens), _at(error.token)) from None

@@ -66,7 +66,11 @@ def keys_of(name: str, axis: int, labels: np.ndarray, columns: dict[str, Column]
             "with a column of these labels"
         )
     if len(missing[best]):
-        raise ModelError(f"{name} has no row for {listed(missing[best])} in {column.source}")
+        twins = is_text(labels) and twin_labels([*missing[best], *map(str, choices[best])])
+        raise ModelError(
+            f"{name} has no row for {listed(missing[best])} in {column.source}"
+            + (f": its axis {twins}" if twins else "")
+        )
     found, times = np.unique(choices[best].astype(str), return_counts=True)
     if times.max(initial=0) > 1:
         raise ModelError(

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from ppl_mh.algebra.numeric import evaluate
 from ppl_mh.algebra.sums import fresh, rebuild, rewrite, substitute
 from ppl_mh.algebra.terms import TRUE, Array, Term, data, walk
 from ppl_mh.language.axes import Axes, Axis
@@ -61,6 +62,7 @@ class Namespace:
         self.entries: dict[str, Entry] = {}
         self.columns: dict[Array, str] = {}  # the column that an array of data came from
         self.codes: dict[tuple[str, Axis], Array] = {}
+        self.formulas: dict[Array, Term] = {}  # of the definitions worked out from the data
         self.sizes: dict[Term, tuple[int, int]] = {}  # depth, and parts when written out
 
     def __getitem__(self, name: str) -> Entry:
@@ -87,6 +89,11 @@ class Namespace:
             )
         self.columns[array := data(name, values)] = name
         return array
+
+    def work_out(self, name: str, term: Term, indices: tuple[Term, ...]) -> Term:
+        """A term of the data alone, as data."""
+        self.formulas[array := data(name, evaluate(term, indices))] = term
+        return array[indices]
 
     def values(self, name: str) -> np.ndarray:
         if problem := self.outline.columns[name].problem:

@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from ppl_mh.errors import ModelError
 from ppl_mh.language.columns import Column
 from ppl_mh.language.distributions import FAMILIES, Distribution
+from ppl_mh.language.keys import join_tables
 from ppl_mh.language.program import Program
 from ppl_mh.language.syntax import Mistake, Statement, Syntax, blame, free_names, names, suggestion
 
@@ -37,7 +38,8 @@ def innermost(tree: Syntax) -> tuple[type[Distribution], dict[str, Syntax]]:
 
 class Outline:
     def __init__(self, program: Program, columns: dict[str, Column]) -> None:
-        self.program, self.columns = program, columns
+        self.program = program
+        self.columns = columns = join_tables(columns, program.statements)
         self.declared: dict[str, list[Statement]] = {}
         for statement in program.statements:
             if statement.left:
@@ -135,24 +137,28 @@ class Outline:
             if clash := [i for i in free if i in self.declared]:
                 raise Mistake(f"{clash[0]} is both an index and a variable")
         self.reads[statement] = []
+        loose = self.loose_indices(*statement.inputs)
         for tree in free_names(*statement.inputs):
             if tree.value in (*free, own):
                 if tree.args:
                     raise Mistake(f"{tree.value} is an index, and takes no subscripts", tree.at)
-            elif tree.value in SETS and (tree is statement.right or tree.at is None):
+            elif (tree is statement.right and statement.kind in ("in", "~") and not tree.args) or (
+                tree.value in SETS and tree.at is None
+            ):
                 continue
             elif tree.symbol != "pi" or self.is_value("pi") or (self.raw and tree.at is None):
-                self._check_known(tree)
+                self._check_known(tree, loose)
                 self._note(tree)
                 self.reads[statement].append(tree.value)
 
-    def _check_known(self, tree: Syntax) -> None:
+    def _check_known(self, tree: Syntax, loose: list[str]) -> None:
         name = tree.value
-        if name in self.index_names and not tree.args and not self.is_value(name):
+        known = self.raw or name in self.declared or name in self.columns
+        near = "" if known else suggestion(name, [*self.declared, *self.columns])
+        if tree.symbol in loose and not self.is_value(name):
             message = f"the index {name} is neither on the left nor summed over: Sum(..., {name})"
-            raise Mistake(message, tree.at)
-        if not (self.raw or name in self.declared or name in self.columns):
-            near = suggestion(name, [*self.declared, *self.columns])
+            raise Mistake(message + near * (name not in self.index_names), tree.at)
+        if not known:
             raise Mistake(f"{name} is neither in the data nor in a statement{near}", tree.at)
 
     def _note(self, tree: Syntax) -> None:

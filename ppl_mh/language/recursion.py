@@ -44,14 +44,14 @@ def schedule(pieces: dict[Array, list[Piece]], whole: tuple[Term, ...]) -> tuple
         for array, some in bases.items()
         for p in some
     ]
-    reads = []  # who reads which element, and when that is not a base case
+    uses = []  # who reads which element, and when that is not a base case
     for array, value in steps.items():
-        for element, context in dict.fromkeys(_reads(value, TRUE, pieces, indices)):
+        for element, context in dict.fromkeys(reads(value, TRUE, pieces, indices)):
             ready = either(*(p.region.contains(element.args) for p in bases[element.value]))
-            reads.append((array, element, context * negate(ready)))
+            uses.append((array, element, context * negate(ready)))
     for axes in permutations(range(len(indices))):
         for signs in product((1, -1), repeat=len(indices)):
-            if (order := _order(reads, list(steps), indices, axes, signs)) is not None:
+            if (order := _order(uses, list(steps), indices, axes, signs)) is not None:
                 backwards = (i for i, sign in zip(indices, signs, strict=True) if sign < 0)
                 flip = {i: size(i.range.start + i.range.stop - 1) - i for i in backwards}
                 body = [
@@ -86,7 +86,7 @@ def _split(
     return {array: [] for array in pieces}, steps, whole
 
 
-def _reads(
+def reads(
     term: Term, context: Term, arrays: Collection[Array], free: tuple[Term, ...]
 ) -> Iterator[tuple[Term, Term]]:
     """The elements of some arrays that a term reads, each with the condition for reading it."""
@@ -105,11 +105,11 @@ def _reads(
         body, bound = open_sum(term, free)
         parts, free = [(body, context)], (*free, *bound)
     for part, condition in parts:
-        yield from _reads(part, condition, arrays, free)
+        yield from reads(part, condition, arrays, free)
 
 
 def _order(
-    reads: list[tuple[Array, Term, Term]],
+    uses: list[tuple[Array, Term, Term]],
     arrays: list[Array],
     indices: tuple[Term, ...],
     axes: tuple[int, ...],
@@ -117,7 +117,7 @@ def _order(
 ) -> list[Array] | None:
     """The order of the arrays within a step, if the loops may run in this order and direction."""
     needs: dict[Array, list[Array]] = {array: [] for array in arrays}
-    for reader, element, context in reads:
+    for reader, element, context in uses:
         later, same = FALSE, TRUE
         for k in axes:
             lead = signs[k] * (element.args[k] - indices[k])

@@ -24,7 +24,7 @@ KEEP = ("draws", "marginals", "last", "none")
 
 @dataclass(frozen=True)
 class Spec:
-    """A checked spec file. `statements` is padded, so that its lines and columns are the file's."""
+    """A checked spec file. Its texts are padded, so that their lines and columns are the file's."""
 
     statements: str | None
     logp: str | None
@@ -68,16 +68,18 @@ def read_spec(path: str | Path) -> Spec:
     file.check_keys(content, KEYS, "a spec file")
     if not content.keys() & {"model", "logp", "energy"}:
         file.fail("", "a spec file needs at least one of model, logp and energy")
-    for key in ("model", "logp", "energy"):
-        if not isinstance(content.get(key, ""), str):
+    texts = {}
+    for key in (key for key in ("model", "logp", "energy") if key in content):
+        if not isinstance(content[key], str):
             file.fail(key, f"{key} must be text, in quotes")
+        texts[key] = file.padding(key) + content[key]
     steps = content.get("steps", [])
     if not isinstance(steps, list) or (steps and not _all_are(steps, dict)):
         file.fail("steps", "write each step as a table headed [[steps]]")
     return Spec(
-        statements=file.padding("model") + content["model"] if "model" in content else None,
-        logp=content.get("logp"),
-        energy=content.get("energy"),
+        statements=texts.get("model"),
+        logp=texts.get("logp"),
+        energy=texts.get("energy"),
         indices=_indices(content.get("indices", {}), file),
         data=_data(content.get("data", []), file),
         sample=_sample(content.get("sample", {}), file),

@@ -97,11 +97,9 @@ class Translator:
                 return self._call(tree, scope)
             case "sum" | "product":
                 return self._reduction(tree, scope)
-            case "and" | "or":
+            case "and" | "or":  # each part is only looked at if those before leave the matter open
                 parts = []
-                for (
-                    arg
-                ) in tree.args:  # each is only looked at if those before leave the matter open
+                for arg in tree.args:
                     parts.append(part := self.condition(arg, scope))
                     scope = scope.given(part if tree.op == "and" else negate(part))
                 return mul(*parts) if tree.op == "and" else either(*parts)
@@ -268,8 +266,10 @@ class Translator:
 
     def check_range(self, name: str, k: int, term: Term, scope: Scope, tree: Syntax) -> None:
         n = self.axes.length((name, k))
-        hint = "; indices count from 0: if this counts from 1, subtract 1" * (1 <= term.low <= n)
-        claim = f"the subscript of {name} must be in 0..{n - 1}, but {'may be' if term.unknowns else 'is'}"
+        from_one = 1 <= term.low <= n and term.op != "+"
+        hint = "; indices count from 0: if this counts from 1, subtract 1" * from_one
+        verb = "may be" if term.unknowns else "is"
+        claim = f"the subscript of {name} must be in 0..{n - 1}, but {verb}"
         try:
             self.require(within(term, range(n)), term, scope, claim, hint, n)
         except Mistake as mistake:

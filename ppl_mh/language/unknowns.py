@@ -94,21 +94,24 @@ def assumed_hull(symbol: Any) -> Hull:
     return Hull("integer" if whole else "real", low, high)
 
 
-def check_assumptions(symbol: Any, term: Term) -> None:
+def check_assumptions(symbol: Any, term: Term, defined: bool) -> None:
     """sympy has already simplified with a symbol's assumptions, so they must be true."""
     truths = {
-        "positive": term.low > 0,
-        "negative": term.high < 0,
+        # The range of a definition is only a bound, which may touch 0 where no value does.
+        "positive": term.low > 0 or (defined and term.low == 0),
+        "negative": term.high < 0 or (defined and term.high == 0),
         "nonnegative": term.low >= 0,
         "nonpositive": term.high <= 0,
         "integer": term.integer,
     }
+    source, advice = "its data has", ""
+    if defined:
+        source = "its definition may give"
+    elif term.unknowns:
+        source, advice = "its statement allows", ", or narrow the statement with Truncated"
     for assumption, true in truths.items():
         if getattr(symbol, f"is_{assumption}", False) and not true:
-            source = "its statement allows" if term.unknowns else "its data has"
             raise ModelError(
                 f"the symbol {symbol} is assumed {assumption}, but {source} values that are not "
-                f"(from {term.low:g} to {term.high:g}); drop the assumption"
-                + ", or narrow the statement with Truncated"
-                * bool(term.unknowns)
+                f"(from {term.low:g} to {term.high:g}); drop the assumption{advice}"
             )

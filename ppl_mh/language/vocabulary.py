@@ -1,5 +1,6 @@
 """The functions that a model may call, under sympy's names."""
 
+import math
 from collections.abc import Callable
 from functools import partial, reduce
 
@@ -11,6 +12,8 @@ from ppl_mh.algebra.terms import ONE, PI, Term, number
 from ppl_mh.language.distributions.continuous import HALF, log_beta
 from ppl_mh.language.distributions.discrete import log_choose
 from ppl_mh.language.syntax import Mistake
+
+MAX_FACTORS = 20  # written out, where the gamma function would need a positive argument
 
 
 def as_condition(term: Term) -> Term:
@@ -40,6 +43,18 @@ def _polygamma(order: Term, x: Term) -> Term:
     if order.op != "number" or order.value not in (0, 1):
         raise Mistake("polygamma is available for orders 0 and 1")
     return apply("trigamma" if order.value else "digamma", x)
+
+
+def _rising(x: Term, k: Term) -> Term:
+    if x.low <= 0 and k.op == "number" and k.value in range(MAX_FACTORS):
+        return mul(*(x + j for j in range(k.value)))
+    return exp(loggamma(x + k) - loggamma(x))
+
+
+def _binomial(n: Term, k: Term) -> Term:
+    if not (n.integer and n.low >= 0) and k.op == "number" and k.value in range(MAX_FACTORS):
+        return _rising(n - k + 1, k) / math.factorial(k.value)
+    return exp(log_choose(n, k))
 
 
 def _logsumexp(first: Term, *rest: Term) -> Term:
@@ -78,9 +93,9 @@ CALLS: dict[str, Callable[..., Term]] = {
     "erfinv": lambda x: apply("ndtri", (1 + x) / 2) / sqrt(2),
     "gamma": lambda x: exp(loggamma(x)),
     "factorial": lambda n: exp(loggamma(n + 1)),
-    "binomial": lambda n, k: exp(log_choose(n, k)),
+    "binomial": _binomial,
     "beta": lambda a, b: exp(log_beta(a, b)),
-    "RisingFactorial": lambda x, k: exp(loggamma(x + k) - loggamma(x)),
+    "RisingFactorial": _rising,
     "polygamma": _polygamma,
     "lowergamma": lambda a, x: exp(loggamma(a)) * apply("gammainc", a, x),
     "uppergamma": lambda a, x: exp(loggamma(a)) * apply("gammaincc", a, x),
