@@ -121,8 +121,8 @@ def _check_site(step: SiteStep, start: States, rng: np.random.Generator) -> None
     derived = c.log_density
     if isinstance(step, Draw):
         law, x, inside = step.law, c.site.new[0], TRUE
-        inside *= TRUE if law.lower is None else compare("<=", law.lower, x)
-        inside *= TRUE if law.upper is None else compare("<=", x, law.upper)
+        if law.draw is not None:  # the family's own support, or its truncation
+            inside = compare("<=", c.lower, x) * compare("<=", x, c.upper)
         derived = where(inside, law.kernel, -INFINITY)
     for place in _elements(c.site.indices, n == POINTS, rng):
         before = _repeat(start, n)

@@ -109,7 +109,14 @@ def _bounds(site: Site, gate: Term, test: Term, over: tuple[Term, ...]) -> list[
     gate = mul(gate, *(negate(option) for option in options if option is not varying[0]))
     root = -line.get(ONE, ZERO) / slope
     sides = ((sign, gate * compare("<", 0, sign * slope)) for sign in (1, -1))
-    return [_solved(Bound(sign, root, guard, over)) for sign, guard in sides if guard is not FALSE]
+    strict = varying[0].op == "<" and site.new[0].integer  # then the root itself may be hit
+    return [
+        _solved(
+            Bound(sign, sign * (apply("floor", sign * root) + 1) if strict else root, guard, over)
+        )
+        for sign, guard in sides
+        if guard is not FALSE
+    ]
 
 
 def _solved(bound: Bound) -> Bound:
