@@ -74,7 +74,7 @@ class Model:
         """Each unknown's conditional, the step that `sample` gives it, and why."""
         from ppl_mh.display.explanation import Explanation
 
-        return Explanation(self._bound, self._plan(steps, order))
+        return Explanation(self._plan(steps, order))
 
     def sample(
         self,

@@ -7,7 +7,7 @@ from sympy.printing.pretty.stringpict import prettyForm
 
 
 class Proportional(sp.Basic):
-    """A density of no known family: proportional to exp(log_density), for `variable` in `support`."""
+    """A density of no known family: ∝ exp(log_density), for `variable` in `support`."""
 
     variable = property(lambda self: self.args[0])
     log_density = property(lambda self: self.args[1])

@@ -1,94 +1,82 @@
 """The Metropolis–Hastings acceptance probability, with whatever cancels cancelled."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import replace
-
-import sympy as sp
+from dataclasses import dataclass, replace
 
 from ppl_mh.algebra.arithmetic import add, addends, factors, mul
-from ppl_mh.algebra.logic import compare, negate
+from ppl_mh.algebra.logic import compare, either, equal
 from ppl_mh.algebra.sums import rewrite, substitute
-from ppl_mh.algebra.terms import INFINITY, TRUE, Array, Term, number, walk
+from ppl_mh.algebra.terms import INFINITY, TRUE, Array, Term, walk
 from ppl_mh.derive.conditional import Conditional, closure
 from ppl_mh.derive.steps import Metropolis
-from ppl_mh.display.symbolic import Alias, Converter
 from ppl_mh.display.tidy import (
     collected,
     exponential,
     multiplied_out,
     parts,
+    placed,
+    satisfied,
     symmetrised,
     tidy,
 )
-from ppl_mh.language.binding import Bound
 from ppl_mh.language.joint import Variable
 
 
-def probability(
-    bound: Bound, step: Metropolis, c: Conditional, subscripts: Sequence[Term] | None = None
-) -> sp.Expr:
+@dataclass(frozen=True)
+class Acceptance:
+    """min(1, ratio) where `allowed` holds, and 0 elsewhere. Proposed values have a prime."""
+
+    element: Term
+    ratio: Term
+    allowed: Term
+    loose: frozenset[str]  # proposals that can leave the range of their unknown
+
+
+def acceptance_of(
+    step: Metropolis, c: Conditional, subscripts: Sequence[Term] | None = None
+) -> Acceptance:
     """`c` is the step's conditional, derived from factors that were not hoisted."""
     site = c.site
     at = site.indices if subscripts is None else tuple(subscripts)
-    stand_ins = dict(zip(site.new, step.conditional.site.new, strict=True))
     old = [replace(x.value, name=v.name)[()] for x, v in zip(site.new, site.variables, strict=True)]
-    own = dict(zip(site.old, old, strict=True)) | {b: a for a, b in stand_ins.items()}
+    own = dict(zip((*site.old, *step.conditional.site.new), (*old, *site.new), strict=True))
+    fixed = not any(t.op in ("random", "categorical") for t in walk(*step.draws))
+    moves = {x: substitute(d, own) for x, d in zip(site.new, step.draws, strict=True) if fixed}
     recursions = {
         a: replace(a, name=a.name + "'")
-        for a in (c.smooth + c.violations).unknowns
+        for a in (*c.smooth.unknowns, *c.violations.unknowns)
         if a.inputs & site.stand_ins.keys()
     }
 
     def proposed(term: Term) -> Term:
-        """A recursion that is run on the proposal gets a prime too."""
+        return substitute(placed(term, {a: (b, ()) for a, b in recursions.items()}), moves)
 
-        def rule(t: Term) -> Term | None:
-            if t.op == "element" and t.value in recursions:
-                return recursions[t.value][tuple(map(proposed, t.args))]
-            return None
-
-        term = rewrite(term, rule)
-        if is_fixed(step):
-            return substitute(
-                term, {x: substitute(d, own) for x, d in zip(site.new, step.draws, strict=True)}
-            )
-        return term
-
-    moving = {*(x.value for x in (*old, *site.new)), *recursions, *recursions.values()}
+    homes: dict[Array, tuple[Array, tuple[Term, ...]]] = {}
+    ranges, loose = [], set()
+    for v, x, new, draw in zip(site.variables, old, site.new, step.draws, strict=True):
+        primed = replace(v.array, name=new.name, low=-math.inf, high=math.inf)
+        homes |= {x.value: (v.array, at), new.value: (primed, at)}
+        unbounded = replace(new.value, low=draw.low, high=draw.high)
+        homes[unbounded] = primed, at
+        ranges.append(_in_range(v, draw, moves.get(new, unbounded[()])))
+        loose |= {new.name} if ranges[-1] is not TRUE else set()
+    moving = {*homes, *(a for a, _ in homes.values()), *recursions, *recursions.values()}
 
     def varies(t: Term) -> bool:
         return not t.unknowns.isdisjoint(moving)
 
-    hastings, reversible = _hastings(step, own)
+    def show(t: Term) -> Term:
+        return placed(substitute(t, dict(zip(site.indices, at, strict=True))), homes)
+
+    hastings, reversible = (_numbered(t, step, c) for t in _hastings(step, own))
     density = collected(tidy(c.smooth), site.varies)
     current = substitute(density, dict(zip(site.new, old, strict=True)))
     log_ratio = tidy(proposed(density) - current + hastings)
     forms = (collected(t, varies, True) for t in (log_ratio, multiplied_out(log_ratio, varies)))
-    ratio = exponential(min(map(tidy, forms), key=parts), varies)
-
-    aliases: dict[Array, Alias] = {x.value: (x.name, at) for x in (*old, *site.new)}
-    converter = Converter(bound.symbols, aliases | _matrix_names(step, c))
-    names = dict(zip(site.indices, at, strict=True))
-    value = converter(substitute(ratio, names))
-    value = sp.Min(1, value, evaluate=bool(value.is_number))
-    allowed = substitute(tidy(satisfied(proposed(c.violations)) * reversible), names)
-    ranges = (
-        _in_range(v, draw, converter(substitute(proposed(x), names)), converter)
-        for v, draw, x in zip(site.variables, step.draws, site.new, strict=True)
-    )
-    test = sp.And(converter.condition(allowed), *ranges)
-    if test in (sp.true, sp.false):
-        return value if test else sp.S.Zero
-    return sp.Piecewise((value, test), (0, True), evaluate=False)
-
-
-def satisfied(violations: Term) -> Term:
-    """The condition that a count of violations is 0."""
-    return mul(*(negate(v if v.boolean else compare("<", 0, v)) for v in addends(violations)))
-
-
-def is_fixed(step: Metropolis) -> bool:
-    return not any(t.op in ("random", "categorical") for t in walk(*step.draws))
+    ratio = exponential(show(min(map(tidy, forms), key=parts)), varies)
+    allowed = show(tidy(mul(satisfied(proposed(c.violations)), reversible, *ranges)))
+    return Acceptance(show(old[0]), ratio, allowed, frozenset(loose))
 
 
 def _hastings(step: Metropolis, own: dict[Term, Term]) -> tuple[Term, Term]:
@@ -111,30 +99,29 @@ def _one_sided(test: Term) -> tuple[str, Term]:
     return test.op, tidy(test.args[1] - test.args[0] if test.op in ("<", "<=") else test)
 
 
-def _in_range(variable: Variable, draw: Term, x: sp.Expr, converter: Converter) -> sp.Basic:
-    """That a proposal is a value of the unknown, where neither its law nor its symbol says so."""
-    (low, high), tests = closure(variable.array), []
+def _in_range(variable: Variable, draw: Term, x: Term) -> Term:
+    """That a proposal is a value of the unknown, unless its range settles that."""
     if variable.levels is not None:
-        if draw.op == "element":
-            return sp.true
-        return sp.Or(*(sp.Eq(x, converter(number(v))) for v in variable.levels))
-    if draw.low < low:
-        tests.append((sp.Ge if variable.discrete else sp.Gt)(x, converter(number(low))))
-    if draw.high > high:
-        tests.append((sp.Le if variable.discrete else sp.Lt)(x, converter(number(high))))
-    return sp.And(*tests)
+        from_table = draw.op == "element" and draw.name == "levels"
+        return TRUE if from_table else either(*(equal(x, v) for v in variable.levels))
+    (low, high), less = closure(variable.array), "<=" if variable.discrete else "<"
+    above = compare(less, low, x) if draw.low < low else TRUE
+    return above * (compare(less, x, high) if draw.high > high else TRUE)
 
 
-def _matrix_names(step: Metropolis, c: Conditional) -> dict[Array, Alias]:
+def _numbered(term: Term, step: Metropolis, c: Conditional) -> Term:
     """Every proposal matrix is called Q; several are numbered, as is one beside the model's Q."""
 
     def named(*terms: Term) -> list[Array]:
-        return [
-            *dict.fromkeys(t.value for t in walk(*terms) if t.op == "element" and t.name == "Q")
-        ]
+        found = (t.value for t in walk(*terms) if t.op == "element" and t.name == "Q")
+        return list(dict.fromkeys(found))
 
     taken = named(c.smooth, c.violations, *c.site.old)
-    matrices = [a for a in named(*step.draws) if a not in taken]
+    chosen = [t for t in walk(*step.draws) if t.op == "categorical" and t.bound[0].name == "level"]
+    matrices = [a for a in named(*chosen) if a not in taken]
     if len(matrices) + len(taken) < 2:
-        return {}
-    return {a: (f"Q_{n}", ()) for n, a in enumerate(matrices, 1)}
+        return term
+    names = {a: replace(a, name=f"Q_{n}") for n, a in enumerate(matrices, 1)}
+    return rewrite(
+        term, lambda t: names[t.value][t.args] if t.op == "element" and t.value in names else None
+    )

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from itertools import product
 from typing import Any
@@ -10,11 +10,22 @@ from typing import Any
 import numpy as np
 
 from ppl_mh.algebra.arithmetic import add, addends, coefficient, factors, mul, partition, power
-from ppl_mh.algebra.functions import apply, exp, log
+from ppl_mh.algebra.functions import apply, log
 from ppl_mh.algebra.linear import expand
 from ppl_mh.algebra.logic import compare, negate, where
-from ppl_mh.algebra.sums import rebuild, rewrite, total
-from ppl_mh.algebra.terms import COMPARISONS, ONE, Number, Term, node, number, ordered, walk
+from ppl_mh.algebra.sums import apart, rebuild, rewrite, substitute, total
+from ppl_mh.algebra.terms import (
+    COMPARISONS,
+    ONE,
+    Array,
+    Number,
+    Term,
+    count,
+    node,
+    number,
+    ordered,
+    walk,
+)
 
 Test = Callable[[Term], Any]
 MOST_PRODUCTS = 32  # that one multiplying-out may give
@@ -37,10 +48,14 @@ def _tidied(t: Term) -> Term:
     match t.op:
         case "size":
             return number(t.value)
+        case "+" if len(t.args) == 2:
+            return _joined(*t.args) or _joined(*t.args[::-1]) or t
         case "*":
             return scaled(*coefficient(t))
         case "^" if t.args[0].op == "+":
             return _power(*t.args)
+        case "sum":
+            return total(mul(*map(_faced, factors(t.args[0]))), *t.bound)
         case "abs":
             return apply("abs", _facing(t.args[0]))
         case "log" if t.args[0].op == "where":
@@ -92,6 +107,27 @@ def _power(base: Term, exponent: Term) -> Term:
     if others or not math.isfinite(content):
         return power(base, exponent)
     return power(content, exponent) * power(scaled(power(content, -1).value, base), exponent)
+
+
+def _faced(factor: Term) -> Term:
+    """(mean - value) as -1·(value - mean), to be multiplied by something else."""
+    if factor.op != "+" or any(a.op == "number" for a in factor.args):
+        return factor
+    turned = _facing(factor)
+    is_residual = any(a.op == "element" and a.indices for a in turned.args)
+    return node("*", (-ONE, turned)) if is_residual and turned is not factor else factor
+
+
+def _joined(a: Term, b: Term) -> Term | None:
+    """a + b under the sign of the sum a, if something then cancels: Σ (r - 1) + n = Σ r."""
+    (u, first), (v, second) = coefficient(a), coefficient(b)
+    if first.op != "sum" or second.op not in ("sum", "number"):
+        return None
+    if not set(second.bound) <= set(first.bound) or second.indices & set(first.bound):
+        return None
+    share = mul(v, *second.args[:1]) / count(set(first.bound) - set(second.bound))
+    body = tidy(factored(add(scaled(u, first.args[0]), scaled(1, share))))
+    return total(body, *first.bound) if parts(coefficient(body)[1]) < parts(first.args[0]) else None
 
 
 def _facing(difference: Term) -> Term:
@@ -151,7 +187,7 @@ def multiplied_out(term: Term, varies: Test) -> Term:
         if t.op == "+":
             return tuple(part for a in t.args for part in opened(a))
         square = t.op == "^" and t.args[1] is number(2)
-        lists = [opened(f) for f in (t.args if t.op == "*" else (t.args[0],) * 2 * square)]
+        lists = [opened(f) for f in (t.args if t.op == "*" else t.args[:1] * 2 * square)]
         if not lists or math.prod(map(len, lists)) > MOST_PRODUCTS:
             return (t,)
         return tuple(mul(*choice) for choice in product(*lists))
@@ -159,19 +195,61 @@ def multiplied_out(term: Term, varies: Test) -> Term:
     return add(*opened(term))
 
 
+def upright(term: Term) -> Term:
+    """log(1 + exp(-u)) = log(1 + exp(u)) - u, where u is a linear predictor."""
+
+    def rule(t: Term) -> Term | None:
+        if t.op != "softplus" or all(coefficient(a)[0] > 0 for a in addends(t.args[0])):
+            return None
+        return apply("softplus", scaled(-1, t.args[0])) + t.args[0]
+
+    return rewrite(term, rule)
+
+
 def exponential(term: Term, is_power: Test) -> Term:
-    """exp(term), with w·log(u) as the power u^w for each logarithm that passes a test."""
+    """exp(term), with w·log(u) as the power u^w for each logarithm that passes a test.
+
+    The result is not in normal form, which would split (a/b)^w.
+    """
     bases, rest = defaultdict(list), []
     for addend in addends(term):
         logarithm, weight = partition(addend, lambda f: f.op == "log" and is_power(f))
-        if logarithm.op != "log" or any(f.boolean for f in factors(weight)):
+        if logarithm.op != "log" or (logarithm.args[0].low < 0 and weight.op != "number"):
             rest.append(addend)
             continue
         flipped = scaled(-1, weight)
         down = flipped in bases or (weight not in bases and _is_negative(weight))
-        bases[flipped if down else weight].append(power(logarithm.args[0], -1 if down else 1))
-    powers = (node("^", (mul(*some), weight)) for weight, some in bases.items())
-    return node("*", (*powers, exp(grouped(add(*rest), is_power))))
+        bases[flipped if down else weight].append((logarithm.args[0], -1 if down else 1))
+    powers = []
+    for weight, some in bases.items():
+        if weight is ONE or len({sign for _, sign in some}) == 1:
+            exponents = ((u, scaled(sign, weight)) for u, sign in some)
+            powers += [u if w is ONE else node("^", (u, w)) for u, w in exponents]
+        else:
+            powers.append(node("^", (mul(*(power(*pair) for pair in some)), weight)))
+    powers += [node("exp", (grouped(add(*rest), is_power),))] if rest else []
+    return node("*", tuple(powers)) if len(powers) > 1 else next(iter(powers), ONE)
+
+
+def placed(term: Term, elements: Mapping[Array, tuple[Array, tuple[Term, ...]]]) -> Term:
+    """Each stand-in replaced by an array, with leading subscripts."""
+
+    def rule(t: Term) -> Term | None:
+        if t.unknowns.isdisjoint(elements):
+            return t
+        if t.op != "element" or t.value not in elements:
+            return None
+        array, leading = elements[t.value]
+        return array[*leading, *(rewrite(s, rule) for s in t.args)]
+
+    incoming = {i for _, leading in elements.values() for s in leading for i in s.indices}
+    return rewrite(apart(term, incoming) if incoming else term, rule)
+
+
+def satisfied(violations: Term) -> Term:
+    """The condition that a count of violations is 0."""
+    counts = (coefficient(v)[1] for v in addends(violations))
+    return mul(*(negate(v if v.boolean else compare("<", 0, v)) for v in counts))
 
 
 def _is_negative(term: Term) -> bool:

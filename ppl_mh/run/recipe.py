@@ -42,4 +42,4 @@ class Recipe:
             or (v.discrete and not isinstance(step, Metropolis))
             or not isinstance(step, Hamiltonian | Metropolis | SliceStep)
         }
-        return Explanation(self.bound, self.plan).attrs() | {"exact": exact}
+        return Explanation(self.plan).attrs() | {"exact": exact}
