@@ -168,7 +168,7 @@ class Model:
         """Add draws of the observed variables, for the model's own rows or for new ones."""
         from ppl_mh.run.predictive import predict
 
-        return predict(self._bound, self._bind, self._data, idata, data, new_levels, seed)
+        return predict(self._bound, idata, data, new_levels, seed)
 
     def _bind(self, data: Any, **changes: Any) -> Bound:
         return bind(self._statements, data, **(self._terms | changes))
