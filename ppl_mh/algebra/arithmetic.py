@@ -7,7 +7,25 @@ from collections.abc import Callable
 from fractions import Fraction
 from typing import Any
 
-from ppl_mh.algebra.terms import ONE, ZERO, Number, Operand, Term, as_term, node, number, ordered
+from ppl_mh.algebra.terms import (
+    ONE,
+    ZERO,
+    Number,
+    Operand,
+    Term,
+    as_term,
+    node,
+    number,
+    ordered,
+    walk,
+)
+
+_DOMAINS = {
+    **dict.fromkeys(["log", "loggamma", "digamma", "trigamma"], (0, math.inf)),
+    **dict.fromkeys(["asin", "acos", "atanh"], (-1, 1)),
+    "acosh": (1, math.inf),
+    "ndtri": (0, 1),
+}
 
 
 def addends(term: Term) -> tuple[Term, ...]:
@@ -43,6 +61,21 @@ def may_be_log_zero(term: Term) -> bool:
     if term.op == "element":
         return term.value.logs
     return term.op in ("log", "require", "number") and math.isinf(term.low)
+
+
+def may_be_undefined(term: Term) -> bool:
+    """Whether a function in it can leave its domain, or meet a pole with more than zero chance."""
+    return any(map(_may_leave_domain, walk(term)))
+
+
+def _may_leave_domain(t: Term) -> bool:
+    if t.op != "^" and t.op not in _DOMAINS:
+        return False
+    x = t.args[0]
+    low, high = _DOMAINS.get(t.op, (-math.inf if t.args[-1].integer else 0, math.inf))
+    pole = t.args[1].low < 0 if t.op == "^" else low == 0
+    lumpy = not x.unknowns or any(array.integer for array in x.unknowns)
+    return x.low < low or x.high > high or (pole and lumpy and x.low <= 0 <= x.high)
 
 
 def strong_zeros(product: Term) -> list[Term]:

@@ -6,7 +6,7 @@ from itertools import accumulate
 
 from ppl_mh.algebra.arithmetic import add
 from ppl_mh.algebra.functions import apply
-from ppl_mh.algebra.logic import compare, where
+from ppl_mh.algebra.logic import compare
 from ppl_mh.algebra.sums import substitute
 from ppl_mh.algebra.terms import (
     INFINITY,
@@ -19,13 +19,12 @@ from ppl_mh.algebra.terms import (
     node,
     number,
     variate,
-    walk,
 )
 from ppl_mh.compile.context import Context
 from ppl_mh.compile.routine import Routine
 from ppl_mh.compile.site import SiteDensity, ahead, is_opaque
 from ppl_mh.compile.staging import Stager
-from ppl_mh.derive.conditional import Conditional
+from ppl_mh.derive.conditional import Conditional, defined
 from ppl_mh.derive.steps import Draw, Enumerate, ForwardBackward
 
 UNROLLED_LEVELS = 8
@@ -87,7 +86,7 @@ def enumerate_levels(context: Context, f: Routine, step: Enumerate) -> None:
         return
     x, at = step.variables[0].array, c.site.indices
     values = (substitute(step.values[0], {step.level: number(k)}) for k in step.level.range)
-    weights = [_defined(substitute(c.log_density, {c.site.new[0]: value})) for value in values]
+    weights = [defined(substitute(c.log_density, {c.site.new[0]: value})) for value in values]
     if c.independent and at and not context.plan.random_order:
         uniforms = Array("uniforms", x.shape, low=0, high=1)
         n = f.argument((x, "size"), "n", x.size)
@@ -106,21 +105,6 @@ def enumerate_levels(context: Context, f: Routine, step: Enumerate) -> None:
             c.site.old[0],
             substitute(step.values[0], {step.level: _choose(weights, variate("uniform"))}),
         )
-
-
-def _defined(weight: Term) -> Term:
-    """A level at which the density is undefined is impossible."""
-    partial = ("log", "^", "loggamma", "asin", "acos", "atanh", "acosh")
-    if any(
-        t is -INFINITY or (t.op in partial and t.args[0].low <= 0 and not _is_polynomial(t))
-        for t in walk(weight)
-    ):
-        return where(compare("<", -INFINITY, weight), weight, -INFINITY)
-    return weight
-
-
-def _is_polynomial(t: Term) -> bool:
-    return t.op == "^" and t.args[1].integer and t.args[1].low >= 0
 
 
 def _choose(weights: list[Term], uniform: Term) -> Term:

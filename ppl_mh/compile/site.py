@@ -1,11 +1,13 @@
 """A site's conditional density, with everything that its value does not touch done ahead."""
 
-from ppl_mh.algebra.terms import ONE, Term
+from ppl_mh.algebra.arithmetic import add, may_be_undefined
+from ppl_mh.algebra.logic import compare
+from ppl_mh.algebra.terms import ONE, Term, walk
 from ppl_mh.compile.context import Context
 from ppl_mh.compile.routine import Routine
 from ppl_mh.compile.staging import Stager
 from ppl_mh.derive.conditional import Conditional
-from ppl_mh.derive.statistics import assemble, statistics
+from ppl_mh.derive.statistics import statistics
 
 
 def is_opaque(c: Conditional) -> bool:
@@ -33,7 +35,13 @@ def collected(c: Conditional) -> Term:
     if len(c.site.variables) > 1 or is_opaque(c):
         return c.smooth
     natural = statistics(c.smooth, c.site, about=c.site.old[0])
-    return assemble({s: weight for s, weight in natural.items() if s is not ONE})
+    return add(*(s * _strong(s, weight) for s, weight in natural.items() if s is not ONE))
+
+
+def _strong(statistic: Term, weight: Term) -> Term:
+    """A statistic that no row has may overflow or be undefined, and still add nothing."""
+    risky = may_be_undefined(statistic) or any(t.op == "exp" for t in walk(statistic))
+    return weight * compare("!=", weight, 0) if risky else weight
 
 
 class SiteDensity:

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from ppl_mh.algebra.arithmetic import add, mul
+from ppl_mh.algebra.arithmetic import add, may_be_undefined, mul
 from ppl_mh.algebra.functions import apply
 from ppl_mh.algebra.logic import compare, equal, negate, where
 from ppl_mh.algebra.sums import pin, reduction, substitute, total
-from ppl_mh.algebra.terms import FALSE, INFINITY, ONE, TRUE, ZERO, Array, Term, number
+from ppl_mh.algebra.terms import FALSE, INFINITY, ONE, TRUE, ZERO, Array, Term, number, walk
 from ppl_mh.derive.locality import Site
 from ppl_mh.derive.statistics import Natural, statistics
 from ppl_mh.derive.summands import is_constraint
@@ -69,6 +69,13 @@ class Conditional:
 
 def gated(violations: Term, log_density: Term) -> Term:
     return where(equal(violations, 0) if violations is not ZERO else TRUE, log_density, -INFINITY)
+
+
+def defined(weight: Term) -> Term:
+    """A level at which the density is undefined is impossible."""
+    if may_be_undefined(weight) or -INFINITY in walk(weight):
+        return where(compare("<", -INFINITY, weight), weight, -INFINITY)
+    return weight
 
 
 def condition(factors: Iterable[Factor], *variables: Variable) -> Conditional:

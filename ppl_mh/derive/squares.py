@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ppl_mh.algebra.arithmetic import add, factors, mul, partition, sqrt
+from ppl_mh.algebra.arithmetic import add, factors, may_be_undefined, mul, partition, sqrt
 from ppl_mh.algebra.linear import Part, expand
 from ppl_mh.algebra.numeric import BLOCK, evaluate
 from ppl_mh.algebra.sums import apart, substitute, total
@@ -33,6 +33,11 @@ def reduce_squares(factor: Factor) -> list[Factor] | None:
     if weight.low < 0:
         return None
     parts = _columns(squares[0].args[0], sqrt(weight), rows)
+    if any(
+        may_be_undefined(p.atom) and any(t.boolean and t.args for t in walk(p.weight))
+        for p in parts
+    ):
+        return None  # a zero in R would not cancel the atom as its guard does
     varying = [outer, *(part.atom for part in parts)]
     keys = _keys(varying, rows)
     blank = dict.fromkeys(keys, number(0))
