@@ -8,11 +8,13 @@ import numpy as np
 from scipy import special, stats
 
 import ppl_mh as mh
+from ppl_mh.derive.steps import Hamiltonian
 from tests.calibration.generator import exact_posterior
 from tests.calibration.reference import Batch
 
 MOST_ELEMENTS = 30
 MOST_PAIRS = 60
+SUSPECT, GUILTY = 0.01, 1e-4  # p-values; a right sampler fails once in a million models
 
 
 class Finding(NamedTuple):
@@ -22,19 +24,31 @@ class Finding(NamedTuple):
     what: str
 
 
+def check_draws(problem, seed):
+    """A suspect is tried again, on fresh and larger samples. Returns the p-values."""
+    findings = [compare_draws(problem, [seed, 0])]
+    if findings[0].p < SUSPECT:
+        findings.append(compare_draws(problem, [seed, 1], effort=8))
+        assert findings[1].p > GUILTY, f"wrong posterior: {findings[1].what}"
+    return [float(finding.p) for finding in findings]
+
+
 def compare_draws(problem, seed, effort=1):
     """Start chains at exact posterior draws: a right kernel keeps every expectation as it is.
 
     So chain means are independent and unbiased however slowly the chains mix. Many chains test the
-    steps as they begin, and a few test them as warm-up leaves them.
+    steps as they begin, and a few test them as warm-up leaves them. NUTS takes its first step size
+    from the start, so with no warm-up its kernel would depend on the state.
     """
     rng, model = np.random.default_rng(seed), problem.model()
     case, steps = problem.case, _accepted(model, problem)
     posterior = exact_posterior(case, 3000 * effort, rng)
     features = Features(case, posterior, rng)
     sites = len(features.places) if problem.order == "random" else 1
-    findings = []
-    for chains, draws, warmup in ((600 * effort, 10, 0), (40 * effort, 100, None)):
+    stages, findings = [(600 * effort, 10, 0), (40 * effort, 100, None)], []
+    if any(isinstance(step, Hamiltonian) for step in model._plan(steps, problem.order).steps):
+        stages = [(60 * effort, 100, None)]
+    for chains, draws, warmup in stages:
         starts = _as_named(case, posterior.resample(chains, rng))
         idata = model.sample(
             draws,
@@ -51,8 +65,12 @@ def compare_draws(problem, seed, effort=1):
         )
         batch = _replay(case, idata["posterior"])
         p, what = features.compare(batch, chains)
+        if diverged := int(idata["sample_stats"].get("diverging", np.zeros(1)).sum()):
+            what += f" ({diverged} divergences)"
         findings.append(
-            Finding(min(1, 2 * p), f"{what}, {'with no' if warmup == 0 else 'after'} warm-up")
+            Finding(
+                min(1, len(stages) * p), f"{what}, {'with no' if warmup == 0 else 'after'} warm-up"
+            )
         )
     return min(findings)
 
@@ -150,7 +168,8 @@ class Features:
 
     def _columns(self, batch):
         columns = [batch.values[name][:, *place] for name, place in self.places]
-        return np.float32([*columns, batch.log_density.round(6)])  # so that rounding breaks no tie
+        columns = np.clip([*columns, batch.log_density.round(6)], -1e38, 1e38)
+        return np.float32(columns)  # so that rounding breaks no tie
 
     def _of(self, columns):
         ranks = np.array(
@@ -179,7 +198,7 @@ class Features:
         return Finding(p, f"{self.names[worst]} is {z[worst]:+.1f} standard errors out")
 
 
-def compare_density(problem, seed):
+def check_density(problem, seed):
     """Check the value, constants and Jacobian included, and the gradient. False if there is none."""
     rng, case = np.random.default_rng(seed), problem.case
     if any(part is not None for _, _, part in _free(case)):

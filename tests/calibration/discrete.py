@@ -190,4 +190,4 @@ def network(d):
         d.observe(f"{name}[i]", law(d.pick("real", *parents), "i"))
 
 
-KINDS = [mixture, indicators, markov_chain, counts, change_point, field, network, network, network]
+KINDS = [mixture, indicators, markov_chain, counts, change_point, field, network, network]

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 import ppl_mh as mh
-from tests.calibration import continuous, discrete
+from tests.calibration import awkward, continuous, discrete
 from tests.calibration.draft import Draft
 from tests.calibration.reference import Batch, Case
 
-KINDS = continuous.KINDS + discrete.KINDS
+KINDS = continuous.KINDS + discrete.KINDS + awkward.KINDS
 PILOT = 3000
 LEAST_EFFICIENCY = 0.025  # of the prior as an importance sampler
 
@@ -66,7 +66,10 @@ def generate(seed):
         text = " ".join(d.case.lines + d.case.logp)
         used = set(re.findall(r"\w+", text))
         case = replace(d.case, data={name: x for name, x in d.case.data.items() if name in used})
-        case.data.update(_simulate(d, case))
+        try:
+            case.data.update(_simulate(d, case))
+        except ValueError:  # the prior gave a parameter outside its domain
+            continue
         pilot = Batch(case, PILOT, rng)
         if np.isfinite(pilot.log_weight.max()):
             whole = Posterior(pilot.values, _normalised(pilot.log_weight))

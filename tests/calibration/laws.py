@@ -33,7 +33,8 @@ class Poisson(Scipy):
         super().__init__(stats.poisson, rate)
 
     def log_density(self, x):
-        return special.xlogy(x, self.shapes[0]) - self.shapes[0] - special.gammaln(x + 1)
+        rate = np.where(self.shapes[0] >= 0, self.shapes[0], np.nan)
+        return special.xlogy(x, rate) - rate - special.gammaln(x + 1)
 
 
 class Bernoulli(Scipy):
@@ -41,20 +42,29 @@ class Bernoulli(Scipy):
         super().__init__(stats.bernoulli, _chance(p, logit))
 
     def log_density(self, x):
-        return np.log((x == 1) * self.shapes[0] + (x == 0) * (1 - self.shapes[0]))
+        p = self.shapes[0]
+        return np.log(((x == 1) * p + (x == 0) * (1 - p)) * (p >= 0) * (p <= 1))
 
 
 class Truncated:
     def __init__(self, law, lower=-np.inf, upper=np.inf):
         self.law, self.lower, self.upper = law, lower, upper
-        self.below, self.top = law.cdf(lower - law.discrete), law.cdf(upper)
+        self.below, self.above = law.cdf(lower - law.discrete), law.sf(upper)
+        self.far = self.below > 0.999  # where the distribution function rounds to 1
+        self.mass = 1 - self.below - self.above
+        if np.any(self.mass < 1e-3):
+            from_above = law.sf(lower - law.discrete) - self.above
+            self.mass = np.where(self.far, from_above, law.cdf(upper) - self.below)
 
     def log_density(self, x):
         inside = (self.lower <= x) & (x <= self.upper)
-        return np.where(inside, self.law.log_density(x) - np.log(self.top - self.below), -np.inf)
+        return np.where(inside, self.law.log_density(x) - np.log(self.mass), -np.inf)
 
     def draw(self, rng, n):
-        x = self.law.ppf(self.below + (self.top - self.below) * rng.random(n))
+        share = self.mass * rng.random(n)
+        x = self.law.ppf(self.below + share)
+        if np.any(self.far):
+            x = np.where(self.far, self.law.isf(self.above + share), x)
         return np.clip(x, self.lower, self.upper)
 
 

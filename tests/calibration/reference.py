@@ -35,8 +35,9 @@ OPERATORS = {
 }
 FUNCTIONS = {
     **{name: getattr(np, name) for name in ("exp", "log", "sqrt", "sin", "cos", "tanh", "floor")},
-    **{name: getattr(special, name) for name in ("expit", "logit", "erf")},
+    **{name: getattr(special, name) for name in ("expit", "logit", "erf", "erfc", "digamma")},
     **{"Abs": np.abs, "Min": np.minimum, "Max": np.maximum, "loggamma": special.gammaln},
+    **{"atan": np.arctan, "asinh": np.arcsinh, "atan2": np.arctan2, "cosh": np.cosh},
     **{"And": np.minimum, "Or": np.maximum, "KroneckerDelta": lambda a, b: 1 * (a == b)},
 }
 
@@ -89,7 +90,7 @@ class Batch:
             for term in case.logp:
                 self._weigh(self._value(parse(term), {}))
         for total in (self.log_density, self.log_weight):
-            total[np.isnan(total)] = -np.inf
+            total[~np.isfinite(total)] = -np.inf
 
     def _weigh(self, term):
         self.log_density += term
@@ -149,6 +150,7 @@ class Batch:
         else:
             x = law.draw(self.rng, self.n).astype(float)
             self.log_density += np.nan  # not needed, so not worked out
+            self.log_weight += 0 * x.sum(tuple(range(rank)))  # a draw that overflowed is dropped
             if isinstance(law, Flat):
                 self.log_weight -= law.cover.log_density(x)
         for own in np.ndindex(np.shape(x)[:rank]):
