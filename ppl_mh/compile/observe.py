@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from ppl_mh.algebra.terms import ONE, Array, Assignment, Loop, Term
 from ppl_mh.compile.blocks import run_loops
 from ppl_mh.compile.context import Context
+from ppl_mh.compile.fields.totals import with_totals
 from ppl_mh.compile.memory import from_zero
 from ppl_mh.compile.program import Buffer
 from ppl_mh.derive.sites import MOST_LEVELS, level_count, level_of
@@ -24,7 +25,7 @@ def observe(context: Context, keep: Mapping[str, str]) -> tuple[str | None, Kept
         array = Array(d.name, tuple(len(i.range) for i in d.indices))
         memory.declare(array, state=keep[d.name] == "last")
         elements[d.name] = array[tuple(map(from_zero, d.indices))], d.indices, None
-        definitions.append(Loop(d.indices, (Assignment(elements[d.name][0], d.term),)))
+        definitions.append((elements[d.name][0], d))
     n = memory.state("draws_seen")[()]
     for name, (element, at, variable) in elements.items():
         if keep[name] == "marginals":
@@ -35,7 +36,9 @@ def observe(context: Context, keep: Mapping[str, str]) -> tuple[str | None, Kept
     if not (definitions or tallies):
         return None, kept
     f = context.routine("observe")
-    run_loops(f, definitions)
+    terms = with_totals(f, [d.term for _, d in definitions])
+    pairs = zip(definitions, terms, strict=True)
+    run_loops(f, [Loop(d.indices, (Assignment(target, term),)) for (target, d), term in pairs])
     if tallies:
         with f.block(f"if not {context.warming(f)}"):
             f.assign(n, n + 1)

@@ -1,0 +1,6 @@
+"""Steps for large fields of finite states that interact."""
+
+from ppl_mh.derive.fields.clusters import SwendsenWang, cluster_step
+from ppl_mh.derive.fields.sweep import ColouredSweep, sweep_step
+
+__all__ = ["ColouredSweep", "SwendsenWang", "cluster_step", "sweep_step"]

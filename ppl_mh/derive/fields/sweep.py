@@ -1,0 +1,85 @@
+"""A Gibbs sweep by colour classes: sites that are not neighbours are drawn together."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from ppl_mh.algebra.terms import Term, walk
+from ppl_mh.derive.fields.neighbours import Neighbourhood, neighbourhood, pairs
+from ppl_mh.derive.fields.stencil import Stencil, stencil
+from ppl_mh.derive.steps import Enumerate
+from ppl_mh.kernels.fields import MOST_LEVELS, colour_greedily
+
+FEW_SITES = 64  # so many are swept in index order
+LEAST_CLASS = 8  # sites, on average; smaller classes gain nothing from vectors
+MOST_STAGED = 2**24  # sites × levels of a sum over each site's own data
+
+
+@dataclass(frozen=True, eq=False)
+class ColouredSweep(Enumerate):
+    """Draws the interior of a lattice, if there is one, and then each class of the other sites."""
+
+    neighbourhood: Neighbourhood
+    stencil: Stencil | None
+    classes: tuple[np.ndarray, ...]  # flat positions
+
+    @property
+    def order(self) -> np.ndarray:
+        """The flat positions of the sites, as a one-site sweep with the same kernel visits them."""
+        if (s := self.stencil) is None:
+            return np.concatenate(self.classes)
+        interior = s.arrange(np.arange(s.inside.size))[s.arrange(s.inside)]
+        return np.concatenate([interior, *self.classes])
+
+
+def sweep_step(step: Enumerate) -> Enumerate:
+    """The step itself, unless its sites are many and each has a few fixed neighbours."""
+    c, levels = step.conditional, len(step.level.range)
+    x, indices = c.variable.array, c.site.indices
+    if not FEW_SITES < x.size < 2**31 or not 2 <= levels <= MOST_LEVELS or not indices:
+        return step
+    if (near := neighbourhood(c)) is None:
+        return step
+    if x.size * levels > MOST_STAGED and any(t.bound for t in walk(near.local)):
+        return step
+    lattice = None if near.rows else stencil(near.local, x, indices, levels)
+    rest = np.arange(x.size) if lattice is None else np.flatnonzero(~lattice.inside)
+    classes = _colour(near, c.variable.element, rest)
+    if lattice is None and x.size < LEAST_CLASS * len(classes):
+        return step
+    if lattice is None:
+        how = f"its sites fall into {_colours(len(classes))}"
+    else:
+        how = (
+            f"its {x.size - len(rest):,} interior sites have {len(lattice.neighbours)} neighbours "
+            f"each and fall into {_colours(lattice.colours)}, "
+            f"the {len(rest):,} others into {len(classes)}"
+        )
+    reason = f"{step.reason}; {how}, and the sites of a colour are drawn together"
+    return ColouredSweep(
+        step.variables, step.factors, reason, c, step.level, step.values, near, lattice, classes
+    )
+
+
+def _colours(n: int) -> str:
+    return f"{n} colour{'s' * (n != 1)}"
+
+
+def _colour(near: Neighbourhood, element: Term, sites: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Split some sorted sites into classes, none of which holds two neighbours."""
+    n, edges = len(sites), [np.zeros((2, 0), np.intp)]
+    if not n:
+        return ()
+    for here, there in pairs(near, element.value, element.args, sites):
+        ends = np.stack([here, there])
+        if n < element.value.size:
+            ends = np.searchsorted(sites, ends[:, np.isin(there, sites)])
+        edges.append(ends)
+    ends = np.concatenate(edges, axis=1)
+    graph = sparse.csr_array((np.ones(ends.shape[1], bool), (ends.max(0), ends.min(0))), (n, n))
+    colours = np.zeros(n, np.int64)
+    starts, earlier = graph.indptr.astype(np.int64), graph.indices.astype(np.int64)
+    colour_greedily(starts, earlier, colours, np.full(n, -1, np.int64), n)
+    by_colour = sites[np.argsort(colours, kind="stable")]
+    return tuple(np.split(by_colour, np.cumsum(np.bincount(colours))[:-1]))
