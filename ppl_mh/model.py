@@ -1,9 +1,10 @@
 """The front door. It only delegates."""
 
-from collections.abc import Mapping, Sequence
-from functools import cached_property
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property, wraps
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from ppl_mh.derive.named import named_steps
 from ppl_mh.derive.plan import make_plan, prepare
@@ -16,6 +17,8 @@ from ppl_mh.language.spec import read_spec
 from ppl_mh.language.steps import MH, Step
 from ppl_mh.run import sampling
 from ppl_mh.run.recipe import Recipe
+from ppl_mh.run.requests import rebuild
+from ppl_mh.run.settings import check_names
 
 if TYPE_CHECKING:
     import sympy
@@ -27,6 +30,21 @@ if TYPE_CHECKING:
     from ppl_mh.run.partition import LogPartition
 
 Steps = Sequence[Step] | None  # None: the spec file's, if any
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def _with_defaults(method: Method) -> Method:
+    """Refuse a misspelt option, and take those that were not given from the spec file."""
+    names = list(inspect.signature(method).parameters)[1:]
+
+    @wraps(method)
+    def call(self: "Model", *arguments: Any, **options: Any) -> Any:
+        check_names(method.__name__, options, names)
+        unset = set(names) - {"draws", "steps", "order"}  # for these, None stands for the file's
+        defaults = {name: value for name, value in self._defaults.items() if name in unset}
+        return method(self, *arguments, **(defaults | options))
+
+    return cast(Method, call)
 
 
 class Model:
@@ -50,6 +68,7 @@ class Model:
         self._terms = {"logp": logp, "energy": energy, "require": require, "indices": indices}
         self._bound = self._bind(self._data)
         self._defaults: Mapping[str, Any] = {}
+        self._recipes: dict[bool, Recipe] = {}  # with the model's own steps and order
 
     def __repr__(self) -> str:
         return self._bound.joint.text
@@ -76,28 +95,78 @@ class Model:
 
         return Explanation(self._plan(steps, order))
 
+    @_with_defaults
     def sample(
         self,
         draws: int | None = None,
         *,
+        chains: int = 4,
+        warmup: int | None = None,
+        thin: int = 1,
+        seed: Any = None,
         steps: Steps = None,
         order: str | None = None,
-        **options: Any,
+        init: Any = None,
+        keep: Mapping[Any, str] | None = None,
+        threads: int | None = None,
+        executor: Any = None,
+        checkpoint: str | PathLike[str] | None = None,
+        resume: bool = False,
+        check: bool = True,
+        progress: bool | None = None,
     ) -> Any:
-        """Run chains and return ArviZ data; with no `draws`, until they have converged.
+        """Run chains and return ArviZ data. A spec file's options replace these defaults.
 
-        The options are chains=4, warmup, thin=1, seed, init, keep, threads, executor, checkpoint,
-        resume, check=True and progress. `order` is "sweep" (the default) or "random".
+        draws: kept in each chain; by default, as many as it takes to converge.
+        warmup: iterations before the first draw; by default, what the steps need.
+        thin: iterations for each draw.
+        seed: fixes the draws, whatever the threads or the executor.
+        steps: such as [mh.MH(x)]; other unknowns keep their automatic steps.
+        order: "sweep" (the default), or "random" for one site at each iteration.
+        init: starts by name, in one dict or in one for each chain.
+        keep: by name, "draws", "marginals", "last" or "none".
+        threads: how many chains run at once; by default, one for each core.
+        executor: a concurrent.futures.Executor or a Dask Client to run the chains on.
+        checkpoint: a file to save progress in; `resume` continues from it, if it exists.
+        check: whether to give a ConvergenceWarning for doubtful draws.
+        progress: whether to show a bar; by default, for a long run that someone is watching.
         """
-        options = self._options(draws, options)
-        recipe = self._recipe(steps, order, options)
-        return sampling.sample(recipe.plan.joint, recipe.build, recipe.attrs, **options)
+        return sampling.sample(
+            self._recipe(steps, order, {"init": init}),
+            draws=self._defaults.get("draws") if draws is None else draws,
+            chains=chains,
+            warmup=warmup,
+            thin=thin,
+            seed=seed,
+            init=init,
+            keep=keep,
+            threads=threads,
+            executor=executor,
+            checkpoint=checkpoint,
+            resume=resume,
+            check=check,
+            progress=progress,
+        )
 
-    def resume(self, idata: Any, draws: int, *, steps: Steps = None, **options: Any) -> Any:
-        """The same chains, with that many more draws."""
-        recipe = self._recipe(steps, options.pop("order", None), options)
+    @_with_defaults
+    def resume(
+        self,
+        idata: Any,
+        draws: int,
+        *,
+        steps: Steps = None,
+        order: str | None = None,
+        threads: int | None = None,
+        executor: Any = None,
+        check: bool = True,
+        progress: bool | None = None,
+    ) -> Any:
+        """The same chains, under the same steps and order, with that many more draws."""
+        saved = sampling.header_of(idata)
+        steps = rebuild(saved["steps"]) if steps is None else steps
+        recipe = self._recipe(steps, order or saved["order"], {})
         return sampling.resume(
-            recipe.plan.joint, recipe.build, recipe.attrs, idata, draws, **options
+            recipe, idata, draws, threads=threads, executor=executor, check=check, progress=progress
         )
 
     def scan(
@@ -197,7 +266,11 @@ class Model:
         return defaults | dict(options) | ({} if draws is None else {"draws": draws})
 
     def _recipe(self, steps: Steps, order: str | None, options: Mapping[str, Any]) -> Recipe:
-        return Recipe(self._bound, self._plan(steps, order), options.get("init") is None)
+        search = options.get("init") is None
+        kept = self._recipes if steps is None and order is None else {}
+        if search not in kept:
+            kept[search] = Recipe(self._bound, self._plan(steps, order), search, self._steps(steps))
+        return kept[search]
 
 
 def load(path: str | PathLike[str], data: Any = None) -> Model:

@@ -9,12 +9,14 @@ import contextlib
 import functools
 import hashlib
 import linecache
+import logging
 import os
 import pickle
 import shutil
 import sys
 import tempfile
 import threading
+import time
 import uuid
 from pathlib import Path
 from types import ModuleType
@@ -28,6 +30,10 @@ import scipy
 
 from ppl_mh.kernels.backend import processor
 
+MARKER = "ppl_mh.used"  # a file in each installation's folder, touched by every process
+DAY = 86_400
+KEPT, KEPT_DAYS = 5, 30  # so many other installations are kept, for so long after their last use
+
 _importing = threading.RLock()
 
 
@@ -36,8 +42,11 @@ def digest(*parts: object) -> str:
 
 
 # Taken on import: an upgrade under a running process must not relabel the code it has loaded.
+KERNELS = digest(
+    [hashlib.sha256(p.read_bytes()).digest() for p in sorted(Path(__file__).parent.rglob("*.py"))]
+)
 INSTALLATION = digest(
-    [hashlib.sha256(p.read_bytes()).digest() for p in sorted(Path(__file__).parent.rglob("*.py"))],
+    KERNELS,
     [library.__version__ for library in (llvmlite, numba, np, scipy)],
     sys.implementation.cache_tag,
     processor(),
@@ -45,17 +54,39 @@ INSTALLATION = digest(
 
 
 @functools.cache
+def _shared() -> Path:
+    root = os.environ.get("PPL_MH_CACHE") or platformdirs.user_cache_dir("ppl_mh", appauthor=False)
+    return Path(root).absolute() / INSTALLATION
+
+
+@functools.cache
 def folder() -> Path:
     """This installation's part of the cache, or a private folder if that cannot be written."""
-    root = os.environ.get("PPL_MH_CACHE") or platformdirs.user_cache_dir("ppl_mh", appauthor=False)
-    path = Path(root).absolute() / INSTALLATION
+    path = _shared()
     try:
         path.mkdir(mode=0o700, parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=path).close()
+        (path / MARKER).touch()
     except OSError:
+        logging.getLogger("ppl_mh").info(
+            f"{path.parent} cannot be written, so new compiled code is not kept. "
+            "PPL_MH_CACHE names another folder."
+        )
         path = Path(tempfile.mkdtemp(prefix="ppl_mh-"))
         atexit.register(shutil.rmtree, path, ignore_errors=True)
+    else:
+        with contextlib.suppress(OSError):  # another process is doing the same
+            _prune(path)
     return path
+
+
+def _prune(own: Path) -> None:
+    """Remove what upgrades left behind. A process that still uses it only compiles again."""
+    others = (marker for marker in own.parent.glob(f"*/{MARKER}") if marker.parent != own)
+    ages = sorted((time.time() - marker.stat().st_mtime, marker.parent) for marker in others)
+    for rank, (age, path) in enumerate(ages):
+        if age > (KEPT_DAYS if rank < KEPT else 1) * DAY:
+            shutil.rmtree(path, ignore_errors=True)
 
 
 def _write(path: Path, content: bytes) -> None:
@@ -76,12 +107,13 @@ def store(key: str, value: object) -> None:
 
 def fetch(key: str) -> Any:
     """What was stored under the key, or None if it is absent or damaged."""
-    try:
-        entry = (folder() / f"{key}.bin").read_bytes()
-    except OSError:
-        return None
-    checksum, content = entry[:32], entry[32:]
-    return pickle.loads(content) if hashlib.sha256(content).digest() == checksum else None
+    for place in dict.fromkeys([_shared(), folder()]):  # a read-only cache may have been filled
+        with contextlib.suppress(OSError):
+            entry = (place / f"{key}.bin").read_bytes()
+            checksum, content = entry[:32], entry[32:]
+            if hashlib.sha256(content).digest() == checksum:
+                return pickle.loads(content)
+    return None
 
 
 def load_source(source: str) -> ModuleType:

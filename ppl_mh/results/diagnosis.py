@@ -1,5 +1,6 @@
 """Whether the draws can be trusted, and what to do if not."""
 
+import json
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from html import escape
@@ -22,15 +23,9 @@ FORMATS = {"mcse": ".2g", "ess_bulk": ".0f", "ess_tail": ".0f", "r_hat": ".3f", 
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Diagnosis:
-    """What `diagnose` found."""
-
+class Verdict:
     problems: tuple[Problem, ...]  # gravest first
     burn_in: int  # further draws to discard from the start of the posterior
-    settled_at: int  # where the chains forgot their starts, counted from the start of warm-up
-    table: pd.DataFrame  # a row for each element examined
-    elements: tuple[Element, ...]  # where each row's draws are
-    notes: tuple[str, ...]  # worth knowing, but no reason for distrust
 
     @property
     def converged(self) -> bool:
@@ -38,8 +33,23 @@ class Diagnosis:
 
     @property
     def verdict(self) -> str:
+        findings = [f"- {found}" for found in self.problems]
+        return "\n".join(["Not converged." if findings else "Converged.", *findings])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Diagnosis(Verdict):
+    """What `diagnose` found."""
+
+    settled_at: int  # where the chains forgot their starts, counted from the start of warm-up
+    table: pd.DataFrame  # a row for each element examined
+    elements: tuple[Element, ...]  # where each row's draws are
+    notes: tuple[str, ...]  # worth knowing, but no reason for distrust
+
+    @property
+    def verdict(self) -> str:
         if self.problems:
-            return "\n".join(["Not converged.", *(f"- {found}" for found in self.problems)])
+            return super().verdict
         if self.table["r_hat"].isna().all():
             return "Converged, as far as what was kept can show."
         rhat, ess = self.table["r_hat"].max(), self.table[["ess_bulk", "ess_tail"]].min().min()
@@ -98,16 +108,23 @@ def diagnose(idata: ArviZData) -> Diagnosis:
     They pass if R-hat is at most 1.01, bulk and tail ESS are at least 400, and nothing is
     stuck, drifting, divergent, NaN or still affected by its start.
     """
-    with np.errstate(all="ignore"):  # constant and overflowing draws are findings, not faults
-        return _diagnose(to_groups(idata))
+    return _diagnose(to_groups(idata), True)
 
 
-def _diagnose(groups: dict[str, xr.Dataset]) -> Diagnosis:
+def judge(groups: dict[str, xr.Dataset]) -> Verdict:
+    """The verdict of `diagnose`, without the cost of its table."""
+    diagnosis = _diagnose(groups, False)
+    return Verdict(diagnosis.problems, diagnosis.burn_in)
+
+
+@np.errstate(all="ignore")  # constant and overflowing draws are findings, not faults
+def _diagnose(groups: dict[str, xr.Dataset], tabulate: bool) -> Diagnosis:
     attrs = groups["posterior"].attrs if "posterior" in groups else {}
     stats = groups.get("sample_stats", xr.Dataset())
     draws, warmup = Draws(groups.get("posterior")), Draws(groups.get("warmup_posterior"))
     summaries = [m for m in marginals(groups.get("marginals")) if m.name not in draws.values]
     problems = [*_sampler_problems(stats), *(p for m in summaries for p in marginal_problems(m))]
+    problems += _improper_problems(attrs, draws)
     notes = list(_run_notes(attrs, stats, draws))
     notes += [f"{m.name} is judged only by the chains' agreement on marginals." for m in summaries]
     moved = any(m.variance.any() for m in summaries)
@@ -130,7 +147,7 @@ def _diagnose(groups: dict[str, xr.Dataset]) -> Diagnosis:
     if draws.values and not screens:
         elements = [Element(n, i) for n, x in draws.values.items() for i in range(x.shape[2])[:10]]
     varying = np.array([bool(screens) and _is_testable(screens, e) for e in elements], bool)
-    found = examine(draws, warmup, elements, varying)
+    found = examine(draws, warmup, elements, varying, tabulate)
     labels = np.array([draws.label(element) for element in elements], object)
 
     burn_in = 0
@@ -201,7 +218,8 @@ def _mixing_problems(
         yield problem("burn_in", finding, names(burn_in > 0, burn_in))
 
     # Written so that NaN fails.
-    high, few = judged & ~drift & ~(rhat <= MAX_RHAT), judged & ~drift & ~(ess >= MIN_ESS)
+    doubtful = judged & ~drift & ~found["cleared"]
+    high, few = doubtful & ~(rhat <= MAX_RHAT), doubtful & ~(ess >= MIN_ESS)
     if (modes := high & found["modes"]).any():
         what = "labellings" if relabelled(found["late_means"][modes]) else "modes"
         yield problem(
@@ -224,6 +242,15 @@ def _sampler_problems(stats: xr.Dataset) -> Iterator[Problem]:
         yield problem("divergences", f"{count:,} of {stats['diverging'].size:,} draws diverged")
     if count := _total(stats, "nan_rejections"):
         yield problem("nan", f"The density was NaN at {count:,} of the points proposed")
+
+
+def _improper_problems(attrs: dict[Any, Any], draws: Draws) -> Iterator[Problem]:
+    """What `sample` learnt from the density itself."""
+    ends = json.loads(attrs.get("improper", "{}"))
+    for end in dict.fromkeys(end for _, end in ends.values()):
+        lost = [Element(name, i) for name, (i, own) in ends.items() if own == end]
+        names = [draws.label(e) if e.variable in draws.values else e.variable for e in lost]
+        yield problem("improper", f"The density does not fall off as {{names}} nears {end}", names)
 
 
 def _run_notes(attrs: dict[Any, Any], stats: xr.Dataset, draws: Draws) -> Iterator[str]:

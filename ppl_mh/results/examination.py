@@ -7,6 +7,7 @@ import numpy as np
 from ppl_mh.results.burn_in import geweke, settling_points
 from ppl_mh.results.elements import Draws, Element, blocks
 from ppl_mh.results.inference_data import statistic
+from ppl_mh.results.screening import plainly_mixed
 from ppl_mh.results.symptoms import drifting, in_separate_modes
 
 COLUMNS = ["mean", "sd", "q5", "q50", "q95", "mcse", "ess_bulk", "ess_tail", "r_hat", "geweke_z"]
@@ -21,44 +22,62 @@ def rhat(x: np.ndarray) -> np.ndarray:
 
 
 def examine(
-    draws: Draws, warmup: Draws, elements: Sequence[Element], varying: np.ndarray
+    draws: Draws, warmup: Draws, elements: Sequence[Element], varying: np.ndarray, tabulate: bool
 ) -> dict[str, np.ndarray]:
     """The table's columns and each element's symptoms. Only `varying` elements are tested."""
     count = len(elements)
     found = {name: np.full(count, np.nan) for name in COLUMNS}
     found |= {name: np.zeros(count, int) for name in ("burn_in", "settled_at")}
-    found |= {name: np.zeros(count, bool) for name in ("drift", "modes")}
+    found |= {name: np.zeros(count, bool) for name in ("drift", "modes", "cleared")}
     found["late_means"] = np.zeros((count, draws.chains))
+
+    def record(rows: slice | np.ndarray, columns: dict[str, np.ndarray]) -> None:
+        for name, values in columns.items():
+            found[name][rows] = values
 
     for part in blocks(count, draws.chains * (draws.length + warmup.length)):
         x = draws.take(elements[part])
-        found["mean"][part] = x.mean(axis=(1, 2))
-        found["sd"][part] = x.std(axis=(1, 2), ddof=int(x[0].size > 1))
-        quantiles = np.quantile(x, [0.05, 0.5, 0.95], axis=(1, 2))
-        found["q5"][part], found["q50"][part], found["q95"][part] = quantiles
-        rows = np.arange(count)[part][varying[part]]
-        if len(rows):
-            x = x[varying[part]]
-            for name, values in _tests(x).items():
-                found[name][rows] = values
-            found["settled_at"][rows] = _settled_at(x, draws, warmup, [elements[i] for i in rows])
+        rows, tested = np.arange(count)[part][varying[part]], x[varying[part]]
+        if tabulate:
+            record(part, _summaries(x))
+        if not len(rows):
+            continue
+        if tabulate:
+            record(rows, _errors(tested))
+            found["settled_at"][rows] = _settled_at(
+                tested, draws, warmup, [elements[i] for i in rows]
+            )
+        else:
+            found["cleared"][rows] = plainly_mixed(tested)
+        if (doubtful := ~found["cleared"][rows]).any():
+            record(rows[doubtful], _mixing(tested[doubtful]))
+        found["burn_in"][rows] = settling_points(tested)
+        found["drift"][rows] = drifting(tested, np.where(doubtful, found["r_hat"][rows], 1))
     return found
 
 
-def _tests(x: np.ndarray) -> dict[str, np.ndarray]:
-    r_hat = rhat(x)
-    # ArviZ takes a range below 1e-15 for a constant, and squares of huge draws overflow.
-    scale = np.ptp(x, axis=(1, 2))
-    unit = (x - x[:, :1, -1:]) / scale[:, None, None]
+def _summaries(x: np.ndarray) -> dict[str, np.ndarray]:
+    q5, q50, q95 = np.quantile(x, [0.05, 0.5, 0.95], axis=(1, 2))
+    sd = x.std(axis=(1, 2), ddof=int(x[0].size > 1))
+    return {"mean": x.mean(axis=(1, 2)), "sd": sd, "q5": q5, "q50": q50, "q95": q95}
+
+
+def _rescaled(x: np.ndarray) -> np.ndarray:
+    """ArviZ takes a range below 1e-15 for a constant, and squares of huge draws overflow."""
+    return (x - x[:, :1, -1:]) / np.ptp(x, axis=(1, 2), keepdims=True)
+
+
+def _errors(x: np.ndarray) -> dict[str, np.ndarray]:
+    unit = _rescaled(x)
+    return {"mcse": statistic("mcse", unit) * np.ptp(x, axis=(1, 2)), "geweke_z": geweke(unit)}
+
+
+def _mixing(x: np.ndarray) -> dict[str, np.ndarray]:
     return {
-        "r_hat": r_hat,
+        "r_hat": rhat(x),
         "ess_bulk": statistic("ess", x, method="bulk"),
         "ess_tail": statistic("ess", x, method="tail", prob=(0.05, 0.95)),
-        "mcse": statistic("mcse", unit) * scale,
-        "geweke_z": geweke(unit),
-        "burn_in": settling_points(x),
-        "drift": drifting(x, r_hat),
-        "modes": in_separate_modes(unit),
+        "modes": in_separate_modes(_rescaled(x)),
         "late_means": x[:, :, x.shape[2] // 2 :].mean(axis=2),
     }
 

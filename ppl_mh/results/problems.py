@@ -10,6 +10,10 @@ NAMES_SHOWN = 5  # in Problem.message
 
 ADVICE = {
     "empty": 'Keep the draws of an unknown, or of a definition such as a total, with "keep".',
+    "improper": (
+        "The target may be improper, so that no draws can stand for it: add a proper prior, or a "
+        "bound."
+    ),
     "nan": "Look for a log, root or ratio whose argument can leave its range, and state the bound.",
     "drift": (
         "The target may be improper: check that each unknown has a proper prior or is pinned "

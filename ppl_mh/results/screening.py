@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtri
 
 from ppl_mh.results.elements import Draws, Element, blocks
+from ppl_mh.results.problems import MAX_RHAT, MIN_ESS
 
 EXAMINED = 200  # elements that are picked for ArviZ by their scores
 SMALL = 10  # variables up to this size are examined too, as far as EXAMINED // 2 elements
@@ -99,6 +101,44 @@ def _scores(x: np.ndarray) -> np.ndarray:
         ((x[:, 0] - mean) ** 2).mean(axis=0),
     ]
     return np.nan_to_num(scores / variance, nan=np.inf)  # overflow is suspect too
+
+
+def plainly_mixed(x: np.ndarray) -> np.ndarray:
+    """Which of x[element, chain, draw] pass by so wide a margin that ArviZ need not be asked.
+
+    Batch means of what its R-hat and ESS are computed from give a rough ESS.
+    """
+    count, chains, length = x.shape
+    width = length // (2 * BATCHES)
+    if width < 20 or chains < 4:
+        return np.zeros(count, bool)
+    flat = x[:, :, length - 2 * BATCHES * width :].reshape(count, -1)
+    z, ordered = _normal_scores(flat)
+    low, median, high = (ordered[:, [int(p * (flat.shape[1] - 1))]] for p in (0.05, 0.5, 0.95))
+    median = (median + ordered[:, [flat.shape[1] // 2]]) / 2
+    # The draws that are left out, to make whole batches, must be too few to matter.
+    passed = np.full(count, flat.shape[1] >= 0.995 * chains * length)
+    for series in (z, _normal_scores(abs(flat - median))[0], flat <= low, flat <= high):
+        means = series.reshape(count, 2 * chains, BATCHES, width).mean(axis=3)
+        variance = series.var(axis=1)
+        between = means.mean(axis=2).var(axis=1, ddof=1)  # over the variance, about R-hat² - 1
+        passed &= between <= (MAX_RHAT - 1) * variance
+        passed &= 2.5 * MIN_ESS * means.var(axis=(1, 2)) <= variance * means[0].size
+    return passed
+
+
+def _normal_scores(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's ranks as normal quantiles, with ties averaged; and the row in order."""
+    n, order = x.shape[1], x.argsort(axis=1)
+    ordered, z = np.take_along_axis(x, order, 1), np.empty(x.shape)
+    first = np.ones(x.shape, bool)
+    first[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
+    starts = np.flatnonzero(first)
+    ties = np.diff(starts, append=x.size)
+    quantiles = ndtri((np.arange(2 * n) / 2 + 5 / 8) / (n + 1 / 4))  # at each half rank
+    scores = quantiles[2 * (starts % n) + ties - 1].repeat(ties)
+    np.put_along_axis(z, order, scores.reshape(x.shape), 1)
+    return z, ordered
 
 
 def worst_elements(draws: Draws, screens: dict[str, Screen]) -> list[Element]:

@@ -34,9 +34,18 @@ def drifting(x: np.ndarray, rhat: np.ndarray) -> np.ndarray:
     """
     last = abs(x[:, :, -1])
     suspect = ~(rhat <= 1.05) | (last > ASTRONOMICAL).any(axis=1)
-    found = np.zeros(len(x), bool)
-    for k in np.flatnonzero(suspect):
+    found = _spans_decades(x)
+    for k in np.flatnonzero(suspect & ~found):
         found[k] = _is_extreme(x[k]) or (x.shape[2] >= MIN_LENGTH and _keeps_going(x[k]))
+    return found
+
+
+def _spans_decades(x: np.ndarray) -> np.ndarray:
+    """Under a tail like 1/x, chains mix well, over all the decades up to the largest number."""
+    found = np.zeros(len(x), bool)
+    for k in np.flatnonzero(np.maximum(x.max(axis=(1, 2)), -x.min(axis=(1, 2))) > HUGE):
+        low, middle, high = np.quantile(abs(x[k, :, x.shape[2] // 2 :]), [0.3, 0.6, 0.9])
+        found[k] = high > HUGE and high > 1000 * middle > 1e6 * low > 0
     return found
 
 

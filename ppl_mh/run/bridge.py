@@ -20,6 +20,7 @@ from ppl_mh.language.steps import Step
 from ppl_mh.results.inference_data import statistic, to_groups
 from ppl_mh.run import sampling
 from ppl_mh.run.recipe import Recipe
+from ppl_mh.run.terminal import warn
 
 CHAINS = 8
 MOST_DRAWS, MOST_VALUES = 32_000, 2**24  # in a chain; in all
@@ -48,9 +49,8 @@ def bridge(
     recipe = Recipe(bound, make_plan(joint, factors, named_steps(factors, bound, steps), False))
     keep = {q.name: "none" for q in (*joint.variables, *joint.definitions)}
     keep |= {v.name: "draws" for v in joint.variables if not (v.discrete or v.predictive)}
-    model = joint, recipe.build, recipe.attrs
     options: dict[str, Any] = {"threads": threads, "check": False}
-    idata = sampling.sample(*model, chains=CHAINS, seed=seed, keep=keep, **options)
+    idata = sampling.sample(recipe, chains=CHAINS, seed=seed, keep=keep, **options)
     while True:
         posterior = to_groups(idata)["posterior"]
         if posterior.attrs["incomplete"]:
@@ -62,14 +62,14 @@ def bridge(
         value, reached = _estimate(density, x, np.random.default_rng([seed, x.shape[1]]))
         if reached <= error or 2 * x.shape[1] > MOST_DRAWS or 2 * x.size > MOST_VALUES:
             break
-        idata = sampling.resume(*model, idata, x.shape[1], **options)
+        idata = sampling.resume(recipe, idata, x.shape[1], **options)
     if not reached < MOST_ERROR:
         raise ModelError(
             "log_partition cannot integrate this model: the target is too far from normal, in "
             f"{density.dimension} dimensions, for bridge sampling."
         )
     if not diagnosis.converged:
-        sampling._warn(f"log Z rests on doubtful draws. {diagnosis.verdict}")
+        warn(f"log Z rests on doubtful draws. {diagnosis.verdict}")
     return value, reached
 
 

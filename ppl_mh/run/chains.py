@@ -1,9 +1,8 @@
 """A set of chains of one Program, which can be advanced together."""
 
 import itertools
-import math
-from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Mapping
+from threading import Thread
 from time import perf_counter
 from typing import Self
 
@@ -13,12 +12,14 @@ from ppl_mh.algebra.terms import Array
 from ppl_mh.compile.program import RNG, Buffer, Program, View
 from ppl_mh.errors import ModelError
 from ppl_mh.kernels.cache import load_source
-from ppl_mh.kernels.driver import drive
+from ppl_mh.kernels.driver import UPDATES, drive
 from ppl_mh.kernels.random import STREAM_WORDS, streams
 from ppl_mh.run.trace import Trace, size_of
 
 CACHE_LINE = 64
-WORTH_A_THREAD = 3e-4  # seconds of work
+WORTH_A_THREAD, WORTH_WATCHING = 3e-4, 5e-3  # seconds of work
+COPY_RATE = 1e8  # bytes of state that may be copied, to be put back, for each second of work
+POLL_SECONDS = 0.05
 # Statistics that count events are summed over the iterations that thinning skips.
 COUNTS = ("diverging", "nan_rejections", "reached_max_treedepth", "n_steps")
 TALLIES = " tallies"  # a buffer's name that no unknown can have
@@ -63,15 +64,17 @@ class Layout:
                 self.view(memory, name)[...] = buffer.initial
         return memory
 
+    def aligned(self, memory: np.ndarray) -> np.ndarray:
+        """A copy whose rows begin cache lines."""
+        copy = self.zeros(len(memory))
+        copy[...] = memory
+        return copy
+
     def view(self, memory: np.ndarray, name: str) -> np.ndarray:
-        buffer = self.buffers[name]
-        return view(memory, self.offsets[name], buffer.dtype, buffer.shape)
-
-
-def view(memory: np.ndarray, offset: int, dtype: str, shape: tuple[int, ...]) -> np.ndarray:
-    """The array at one place in every row."""
-    end = offset + math.prod(shape) * np.dtype(dtype).itemsize
-    return memory[:, offset:end].view(dtype).reshape(len(memory), *shape)
+        """A buffer, with a first axis over the rows."""
+        buffer, offset = self.buffers[name], self.offsets[name]
+        place = memory[:, offset : offset + size_of(buffer)]
+        return place.view(buffer.dtype).reshape(len(memory), *buffer.shape)
 
 
 def shares(count: int, parts: int) -> list[slice]:
@@ -87,12 +90,7 @@ class Chains:
     def __init__(self, program: Program, state: np.ndarray, iteration: int, thin: int) -> None:
         self.program, self.iteration, self.thin = program, iteration, thin
         self.layout = Layout(program)
-        if state.ctypes.data % CACHE_LINE or not (
-            state.flags.c_contiguous and state.flags.writeable
-        ):
-            given, state = state, self.layout.zeros(len(state))
-            state[...] = given
-        self.state = state
+        self.state = state  # made by the layout
         self._lanes: list[slice] = []
         self._cost = 1e-9 * program.work * len(state)  # seconds for an iteration of all chains
 
@@ -119,11 +117,11 @@ class Chains:
         """A state buffer, such as an unknown, as a view that has a first axis over the chains."""
         return self.layout.view(self.state, name)
 
-    def link(self, threads: int = 1) -> None:
+    def link(self, threads: int = 1, interrupted: Callable[[], bool] | None = None) -> None:
         """Load the compiled code, and give each thread its chains and its scratch."""
         program, tallied = self.program, _tallied(self.program)
         module, scratch = load_source(program.source), Layout(program, state=False)
-        self._lanes = shares(len(self), threads)
+        self._lanes, self._interrupted = shares(len(self), threads), interrupted
         self._scratch = scratch.allocate(len(self._lanes))
         self._constants = [
             np.require(entry, requirements="CA") if isinstance(entry, np.ndarray) else entry
@@ -164,26 +162,56 @@ class Chains:
         drive(*self._addresses, 0, 0, 0, 0, 1, 0, 0)  # loads the driver
 
     def advance(self, n: int, trace: Trace | None = None) -> float:
-        """Run n iterations, and return the seconds taken. The trace must have room for them."""
+        """Run n iterations, and return the seconds taken. The trace must have room for them.
+
+        An interruption may leave the chains where they were.
+        """
         if not self._lanes:
             self.link()
-        began = perf_counter()
+        began, expected = perf_counter(), n * self._cost
         records = (trace.records.ctypes.data, len(trace.records)) if trace else (0, 0)
         job = (self.iteration, self.iteration + n, self.thin, *records)
-        if len(self._lanes) == 1 or n * self._cost < WORTH_A_THREAD:
-            failures, threads = [drive(*self._addresses, 0, len(self), *job)], 1
+        watched = expected > max(WORTH_WATCHING, self.state.nbytes / COPY_RATE)
+        before = self.layout.aligned(self.state) if watched and self._interrupted else None
+        if before is None and (len(self._lanes) == 1 or expected < WORTH_A_THREAD):
+            failures = [drive(*self._addresses, 0, len(self), *job)]
         else:
-            failures, threads = self._in_threads(job), len(self._lanes)
+            failures = self._in_threads(job, trace, before is not None)
+        if before is not None and not failures:
+            self.state, self._lanes = before, []
+            return 0.0
         if failure := next(filter(None, failures), 0):
             raise ModelError(self.program.failures[failure - 1])
         self.iteration += n
         seconds = perf_counter() - began
-        self._cost = seconds * threads / max(n, 1)
+        self._cost = seconds * len(failures) / max(n, 1)
         return seconds
 
-    def _in_threads(self, job: tuple[int, ...]) -> list[int]:
-        own, *others = [(*self._addresses, lane.start, lane.stop, *job) for lane in self._lanes]
-        # Leaving the block waits for the threads, which write to memory that they do not own.
-        with ThreadPoolExecutor(len(others), "ppl_mh") as pool:
-            futures = [pool.submit(drive, *arguments) for arguments in others]
-            return [drive(*own), *(future.result() for future in futures)]
+    def _in_threads(self, job: tuple[int, ...], trace: Trace | None, watched: bool) -> list[int]:
+        """Each lane's failure, or nothing if they were given up."""
+        failures, addresses = [0] * len(self._lanes), self._addresses
+
+        def work(k: int, lane: slice, memory: object) -> None:
+            failures[k] = drive(*addresses, lane.start, lane.stop, *job)
+
+        # A thread that is given up ends only with its iteration, so it holds all that it uses.
+        memory = dict(vars(self)), trace
+        threads = [
+            Thread(target=work, args=(k, lane, memory), name="ppl_mh", daemon=True)
+            for k, lane in enumerate(self._lanes)
+        ]
+        try:
+            for thread in threads:
+                thread.start()
+            for thread in threads:
+                while thread.is_alive():
+                    if watched and self._interrupted and self._interrupted():
+                        return []
+                    thread.join(POLL_SECONDS)
+            return failures
+        finally:
+            if busy := [thread for thread in threads if thread.is_alive()]:
+                self._schedule[UPDATES] = 0  # the remaining iterations do nothing
+                deadline = perf_counter() + 4 * POLL_SECONDS
+                for thread in busy:
+                    thread.join(max(0, deadline - perf_counter()))

@@ -1,6 +1,7 @@
 """Digests that tell whether saved chains belong to a model."""
 
 import hashlib
+import zlib
 from collections.abc import Iterable
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 from ppl_mh.algebra.terms import Array, walk
 from ppl_mh.compile.program import Buffer, Program
 from ppl_mh.errors import ModelError
+from ppl_mh.kernels.cache import KERNELS
 from ppl_mh.language.joint import Joint
 from ppl_mh.run.chains import Layout
 
@@ -17,7 +19,9 @@ _DIFFERENCES = {
     "format": "in another format, by another version of ppl_mh",
     "model": "for another model",
     "data": "for other data",
-    "plan": "with other steps, another order or another version of ppl_mh",
+    "order": 'with order="{}"',
+    "steps": "with other steps: {}",
+    "plan": "by another version of ppl_mh",
 }
 
 
@@ -29,6 +33,11 @@ def digest(parts: Iterable[Any]) -> str:
             part = part.dtype.str, part.shape
         hasher.update(repr(part).encode())
     return hasher.hexdigest()[:32]
+
+
+def checksum(array: np.ndarray) -> int:
+    """Compiled code trusts a chain's state, so one that was altered must not reach it."""
+    return zlib.crc32(np.ascontiguousarray(array).data)
 
 
 def _data(joint: Joint) -> list[np.ndarray]:
@@ -46,7 +55,7 @@ def of_joint(joint: Joint) -> dict[str, Any]:
     labels = [(dim, [str(label) for label in joint.coords[dim]]) for dim in sorted(joint.coords)]
     shapes = [variable.array.shape for variable in joint.variables]
     data = digest([*_data(joint), labels, shapes])
-    return {"format": FORMAT, "model": digest([joint.text]), "data": data}
+    return {"format": FORMAT, "model": digest([joint.text, joint.latex]), "data": data}
 
 
 def of_program(program: Program) -> dict[str, Any]:
@@ -55,10 +64,11 @@ def of_program(program: Program) -> dict[str, Any]:
         entry.shape if isinstance(entry, np.ndarray | Buffer) else str(entry)
         for entry in program.table
     ]
-    return {"plan": digest([program.source, table, Layout(program).size, program.random_order])}
+    return {"plan": digest([KERNELS, program.source, table, Layout(program).size])}
 
 
 def require_same(saved: dict[str, Any], current: dict[str, Any], source: str) -> None:
     for key, value in current.items():
         if saved.get(key) != value:
-            raise ModelError(f"cannot resume: {source} was made {_DIFFERENCES[key]}")
+            how = _DIFFERENCES[key].format(saved.get(key))
+            raise ModelError(f"cannot resume: {source} was made {how:.400}")

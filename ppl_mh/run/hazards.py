@@ -86,7 +86,14 @@ def surely_finite(term: Term, ranges: Mapping[Array, Array]) -> bool:
                 return small or (base.low >= 0 and moderate(t))
         return t.op in ALWAYS_FINITE
 
-    return all(map(finite, walk(rewrite(term, narrowed))))
+    narrow = rewrite(term, narrowed)
+    values = [narrow]  # a subscript only chooses among an array's values
+    seen = set(values)
+    for t in values:
+        fresh = set() if t.op == "element" else set(t.args) - seen
+        seen |= fresh
+        values += fresh
+    return all(map(finite, values))
 
 
 class Rows:

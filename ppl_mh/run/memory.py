@@ -5,9 +5,14 @@ import math
 import os
 from pathlib import Path
 
+from ppl_mh.algebra.terms import count
 from ppl_mh.errors import ModelError
+from ppl_mh.language.joint import Joint
+from ppl_mh.run.dispersal import storage_type
+from ppl_mh.run.settings import FIRST_DRAWS, Settings
 
 SHARE = 0.5  # of the machine's memory; saving and summarising need the rest
+LEAST_STATE = 512  # bytes in a chain, beside its unknowns
 
 
 def memory_limit() -> float:
@@ -25,6 +30,15 @@ def memory_limit() -> float:
 
 def _gigabytes(size: float) -> str:
     return f"{size / 1e9:,.1f} GB"
+
+
+def check_size(joint: Joint, settings: Settings) -> None:
+    """Refuse at once what is sure not to fit; the exact sizes are known only after compiling."""
+    sizes = {v.name: v.array.size * storage_type(v).itemsize for v in joint.variables}
+    state = LEAST_STATE + sum(sizes.values())
+    sizes |= {q.name: count(q.indices) * (1 if q.term.integer else 8) for q in joint.definitions}
+    stored = {name: size for name, size in sizes.items() if settings.keep[name] == "draws"}
+    check_memory(settings.chains, settings.draws or FIRST_DRAWS, stored, state)
 
 
 def check_memory(chains: int, draws: int, per_draw: dict[str, int], per_chain: int) -> None:

@@ -17,9 +17,8 @@ from ppl_mh.language.steps import Step
 from ppl_mh.run.annealing import anneal
 from ppl_mh.run.bridge import bridge
 from ppl_mh.run.enumeration import Configurations, log_count, not_enumerable
-from ppl_mh.run.sampling import _warn
 from ppl_mh.run.settings import seed_from, thread_count
-from ppl_mh.run.terminal import show_messages
+from ppl_mh.run.terminal import show_messages, warn
 
 METHODS = ("enumeration", "annealing", "bridge sampling")
 MOST_ROWS = 2e9  # terms evaluated over all configurations, for enumeration to be chosen unasked
@@ -68,7 +67,7 @@ def log_partition(
     else:
         value, reached = bridge(bound, steps, error, seed, threads)
     if reached > error:
-        _warn(
+        warn(
             f"At its limit of work, {method} has brought the error of log Z down to {reached:.2g}, "
             f"not to {error:.2g}."
         )

@@ -1,6 +1,7 @@
 """A Plan with what a run needs of it: its checked Program and its description."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -13,6 +14,9 @@ from ppl_mh.derive.check import check
 from ppl_mh.derive.steps import Hamiltonian, Metropolis, Plan, SliceStep
 from ppl_mh.display.explanation import Explanation
 from ppl_mh.language.binding import Bound
+from ppl_mh.language.steps import Step
+from ppl_mh.run.fingerprint import of_joint
+from ppl_mh.run.requests import describe
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +24,8 @@ class Recipe:
     bound: Bound
     plan: Plan
     search: bool = True  # whether a chain may leave its start for a better mode
+    named: Sequence[Step] = ()  # the steps that the user asked for
+    _checked: dict[Any, Program] = field(default_factory=dict, init=False, repr=False)
 
     def build(
         self,
@@ -28,8 +34,22 @@ class Recipe:
         target_accept: float | None,
         starts: dict[Array, np.ndarray],
     ) -> Program:
-        check(self.plan, {array: values[0] for array, values in starts.items()})
+        key = tuple(keep.items()), warmup, target_accept
+        if (program := self._checked.get(key)) is None:
+            check(self.plan, {array: values[0] for array, values in starts.items()})
+            self._checked.clear()
+            program = self._checked[key] = self.compile(keep, warmup, target_accept)
+        return program
+
+    def compile(
+        self, keep: dict[str, str], warmup: int | None, target_accept: float | None
+    ) -> Program:
         return compile_plan(self.plan, keep, warmup, target_accept, self.search)
+
+    @cached_property
+    def fingerprints(self) -> dict[str, Any]:
+        order = "random" if self.plan.random_order else "sweep"
+        return of_joint(self.plan.joint) | {"order": order, "steps": describe(self.named)}
 
     @cached_property
     def attrs(self) -> dict[str, Any]:

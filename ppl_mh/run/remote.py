@@ -6,18 +6,22 @@ A task takes a state and gives back a later one, so it can be lost or run twice 
 import pickle
 from collections.abc import Callable, Collection
 from concurrent.futures import CancelledError
+from contextlib import suppress
 from functools import partial
+from time import perf_counter
 from typing import Any
 
 import numpy as np
 
 from ppl_mh.compile.program import Program
 from ppl_mh.errors import ModelError
-from ppl_mh.run.chains import Chains, shares
+from ppl_mh.kernels.cache import KERNELS
+from ppl_mh.run.chains import POLL_SECONDS, Chains, Layout, shares
+from ppl_mh.run.terminal import logger
 from ppl_mh.run.trace import Rows, Trace, draws_after
 
 MOST_TASKS = 32
-POLL_SECONDS = 0.1
+PATIENCE = 30  # seconds without a result before the user is told
 
 
 class WorkersLost(Exception):
@@ -25,9 +29,17 @@ class WorkersLost(Exception):
 
 
 def _advance(
-    state: np.ndarray, iteration: int, thin: int, n: int, early: Collection[str], program: Program
+    kernels: str,
+    state: np.ndarray,
+    iteration: int,
+    thin: int,
+    n: int,
+    early: Collection[str],
+    program: Program,
 ) -> tuple[np.ndarray, Rows, float]:
-    chains = Chains(program, state.copy(), iteration, thin)
+    if kernels != KERNELS:
+        raise RuntimeError("a worker has another version of ppl_mh")
+    chains = Chains(program, Layout(program).aligned(state), iteration, thin)
     start, stop = (draws_after(count, program, thin) for count in (iteration, iteration + n))
     trace = Trace(program, len(state), range(start, stop), early)
     seconds = chains.advance(n, trace)
@@ -40,20 +52,21 @@ class Workers:
     def __init__(self, executor: Any, chains: Chains, interrupted: Callable[[], bool]) -> None:
         self.chains, self.interrupted = chains, interrupted
         self.program: Any = chains.program
-        self.submit = executor.submit
+        self.submit, self.patience = executor.submit, PATIENCE
         if hasattr(executor, "scheduler_info"):
             # Dask sends the program once. As a task's result, it outlives any worker.
             self.submit = partial(executor.submit, pure=False)
-            self.program = self.submit(partial(pickle.loads, pickle.dumps(chains.program)))
+            with suppress(Exception):  # a closed client fails again in `advance`, which says so
+                self.program = self.submit(partial(pickle.loads, pickle.dumps(chains.program)))
 
     def advance(self, n: int, trace: Trace) -> float:
         """As `Chains.advance`, but an interruption leaves the chains where they were."""
         chains, parts = self.chains, shares(len(self.chains), MOST_TASKS)
-        futures, results = [], []
+        futures, results, began = [], [], perf_counter()
         try:
             for part in parts:
                 job = chains.state[part], chains.iteration, chains.thin, n, trace.early
-                futures.append(self.submit(partial(_advance, *job), self.program))
+                futures.append(self.submit(partial(_advance, KERNELS, *job), self.program))
             while len(results) < len(futures) and not self.interrupted():
                 future = futures[len(results)]
                 try:
@@ -61,6 +74,9 @@ class Workers:
                 except TimeoutError:
                     if future.done():
                         results.append(future.result())
+                    elif perf_counter() - began > self.patience:
+                        logger.info("Waiting for the executor's workers. Ctrl-C keeps the draws.")
+                        self.patience *= 10
         except ModelError:
             raise
         except (Exception, CancelledError) as error:

@@ -30,7 +30,7 @@ def repair(
     free: Mapping[Variable, np.ndarray],
     rng: np.random.Generator,
 ) -> np.ndarray:
-    """Change `values` in place, in the chains where each unknown is free. Returns those that fail."""
+    """Change `values` in place, where each unknown is free. Returns the chains that fail."""
     active = np.arange(len(next(iter(values.values()))))
     rows = sum(count(hazard.indices) for hazard in hazards)
     best, stalled = np.full(len(active), np.inf), 0

@@ -1,20 +1,21 @@
 """A run: chains on their way to a number of draws, and what they have drawn so far."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from time import perf_counter
-from typing import Any
+from typing import Any, Self
 
 import xarray as xr
 
+from ppl_mh.errors import ModelError
 from ppl_mh.language.joint import Joint
 from ppl_mh.run import groups
 from ppl_mh.run.chains import Chains
 from ppl_mh.run.checkpoint import Checkpoint
-from ppl_mh.run.fingerprint import FORMAT
+from ppl_mh.run.fingerprint import FORMAT, checksum
 from ppl_mh.run.memory import check_memory
 from ppl_mh.run.remote import Workers, WorkersLost
-from ppl_mh.run.settings import Settings
+from ppl_mh.run.settings import Settings, flag, thread_count
 from ppl_mh.run.stopping import Stage
 from ppl_mh.run.terminal import Interruption, ProgressBar, logger
 from ppl_mh.run.trace import Trace, draws_after, size_of, small_enough_for_warmup
@@ -31,9 +32,18 @@ class Resources:
 
     threads: int
     executor: Any
-    checkpoint: Checkpoint | None
     bar: ProgressBar
-    interruption: Interruption
+    checkpoint: Checkpoint | None = None
+    interruption: Interruption = field(default_factory=Interruption)
+
+    @classmethod
+    def of(cls, threads: Any, executor: Any, progress: Any) -> Self:
+        if executor is not None and (isinstance(executor, type) or not hasattr(executor, "submit")):
+            raise ModelError(
+                f"executor must be a concurrent.futures.Executor or a Dask Client, not {executor!r}"
+            )
+        bar = ProgressBar(None if progress is None else flag("progress", progress))
+        return cls(thread_count(threads), executor, bar)
 
 
 class Run:
@@ -79,9 +89,9 @@ class Run:
         chunk = max(1, int(FIRST_CHUNK_WORK / (max(1, self.program.work) * len(chains))))
         worker: Chains | Workers = chains
         if resources.executor is None:
-            chains.link(resources.threads)
+            chains.link(resources.threads, interruption)
         else:
-            worker = Workers(resources.executor, chains, lambda: interruption.requested)
+            worker = Workers(resources.executor, chains, interruption)
 
         with interruption.deferred():
             origin = perf_counter() - self.seconds
@@ -91,7 +101,7 @@ class Run:
                     seconds = worker.advance(n, self.trace)
                 except WorkersLost as error:
                     logger.warning(f"The executor failed ({error}). The chains go on here.")
-                    chains.link(resources.threads)
+                    chains.link(resources.threads, interruption)
                     worker, resources.executor, chunk = chains, None, 1
                     continue
                 self.seconds = perf_counter() - origin
@@ -99,23 +109,18 @@ class Run:
                 chunk = max(1, int(n * aim / max(seconds, aim / GROWTH)))
                 phase = "Warming up" if chains.iteration < self.program.warmup else "Sampling"
                 resources.bar.update(phase, chains.iteration, goal)
-                if checkpoint and perf_counter() >= checkpoint.due and chains.iteration < goal:
+                if checkpoint and checkpoint.is_due(self.seconds) and chains.iteration < goal:
                     checkpoint.save(self.header(), chains.state, self.trace, self.made)
             if checkpoint:
                 checkpoint.save(self.header(), chains.state, self.trace, self.made)
 
     def header(self) -> dict[str, Any]:
         """What is needed to carry on, beside the state and the draws."""
-        layout = self.chains.layout
-        names = [v.name for v in self.joint.variables if v.name in layout.offsets]
         return self.fingerprints | {
             "settings": asdict(self.settings),
             "stage": asdict(self.stage),
             "iteration": self.chains.iteration,
             "seconds": self.seconds,
-            "unknowns": {
-                name: (layout.offsets[name], layout.buffers[name].dtype) for name in names
-            },
         }
 
     def sampled_groups(self, attrs: dict[str, Any]) -> dict[str, xr.Dataset]:
@@ -145,15 +150,16 @@ class Run:
         return found | groups.summaries(self.joint, self.chains, made.stop)
 
     def sampler_state(self) -> xr.Dataset:
-        attrs = {"format": FORMAT, "run": json.dumps(self.header())}
+        header = self.header() | {"checksum": checksum(self.chains.state)}
+        attrs = {"format": FORMAT, "run": json.dumps(header)}
         return xr.Dataset({"state": (("chain", "byte"), self.chains.state)}, attrs=attrs)
 
     def restore(self, found: dict[str, xr.Dataset]) -> None:
-        """Take back the draws that `sampled_groups` gave. Those of warm-up may have been dropped."""
+        """Take back the draws that `sampled_groups` gave. Those of warm-up may be gone."""
         made, cut = self.made, self.stage.discarded
         for (group, name), (_, rows) in self.trace.read(cut, made.stop).items():
             values = found.get(group, xr.Dataset()).get(name)
-            if values is None or values.shape != rows.shape or len(rows) != self.settings.chains:
+            if values is None or values.shape != rows.shape:
                 raise ModelError(f"cannot resume: {name} in {group} is not as the run left it")
             rows[...] = values
         early = self.trace.read(made.start, min(cut, made.stop))

@@ -12,23 +12,22 @@ import xarray as xr
 
 from ppl_mh.errors import ModelError
 from ppl_mh.language.binding import Bound
-from ppl_mh.results.diagnosis import Diagnosis, diagnose
+from ppl_mh.results.diagnosis import Verdict, judge
 from ppl_mh.results.inference_data import ArviZData, from_groups
 from ppl_mh.run.chains import Chains
 from ppl_mh.run.exchange import Exchange, require_alike
 from ppl_mh.run.grid import Grid
 from ppl_mh.run.groups import data_groups
 from ppl_mh.run.init import read_init
+from ppl_mh.run.memory import check_size
 from ppl_mh.run.recipe import Recipe
 from ppl_mh.run.remote import MOST_TASKS, Workers, WorkersLost
 from ppl_mh.run.run import GROWTH, LOCAL_SECONDS, REMOTE_SECONDS, Resources, Run
-from ppl_mh.run.sampling import _check_size, _resources, _warn
-from ppl_mh.run.settings import STARTS, STREAMS, Settings, flag, keep_modes, seed_from, whole
+from ppl_mh.run.settings import FIRST_DRAWS, STARTS, STREAMS, SWAPS, Settings, flag
 from ppl_mh.run.starts import complete_starts
-from ppl_mh.run.stopping import FIRST_DRAWS, Stage, next_stage
-from ppl_mh.run.terminal import logger, show_messages
+from ppl_mh.run.stopping import Stage, next_stage
+from ppl_mh.run.terminal import logger, show_messages, warn
 
-SWAPS = STREAMS + 1
 VERDICTS_SHOWN = 3
 
 
@@ -58,16 +57,8 @@ def scan(
     check, exchange = flag("check", check), flag("exchange", exchange)
     if exchange and executor is not None:
         raise ModelError("exchange=True swaps states at every iteration, so it takes no executor")
-    grid, resources = Grid(bound.joint, values), _resources(threads, executor, progress)
-    settings = Settings(
-        seed=seed_from(seed),
-        chains=whole("chains", chains, 1),
-        draws=None if draws is None else whole("draws", draws, 1),
-        warmup=None if warmup is None else whole("warmup", warmup, 0),
-        thin=whole("thin", thin, 1),
-        keep=keep_modes(bound.joint, keep),
-        init="",
-    )
+    grid, resources = Grid(bound.joint, values), Resources.of(threads, executor, progress)
+    settings = Settings.of(bound.joint, draws, chains, warmup, thin, seed, keep)
     for note in bound.joint.notes:
         logger.info(note)
     points = _Scan(grid, recipe, settings, init, exchange)
@@ -84,7 +75,7 @@ def scan(
         groups["posterior"].attrs["incomplete"] = 1
         logger.warning(f"Interrupted, with {groups['posterior'].sizes['draw']:,} draws a chain.")
     elif check and (verdict := points.complaints()):
-        _warn(verdict)
+        warn(verdict)
     return from_groups(groups)
 
 
@@ -105,7 +96,7 @@ class _Scan:
             with self._blame(k):
                 made = recipe(point)
                 self.recipes.append(replace(made, plan=replace(made.plan, disturbed=exchange)))
-                _check_size(joint := made.plan.joint, self.in_all)
+                check_size(joint := made.plan.joint, self.in_all)
                 given = read_init(joint, settings.chains, init)
                 seed = self._seed(STARTS, k)
                 self.starts.append(complete_starts(joint, settings.chains, seed, given))
@@ -114,7 +105,7 @@ class _Scan:
             require_alike([r.plan for r in self.recipes])
         self.runs: list[Run] = []
         self.exchange: Exchange | None = None
-        self.diagnoses: dict[int, Diagnosis] = {}
+        self.diagnoses: dict[int, Verdict] = {}
         self.seconds = 0.0
 
     def _seed(self, *key: int) -> np.random.SeedSequence:
@@ -207,9 +198,9 @@ class _Scan:
         self.runs[k].seconds = self.seconds
         return self.runs[k].sampled_groups(self.recipes[k].attrs)
 
-    def _diagnosis(self, k: int) -> Diagnosis:
+    def _diagnosis(self, k: int) -> Verdict:
         if k not in self.diagnoses:
-            self.diagnoses[k] = diagnose(from_groups(self._sampled(k)))
+            self.diagnoses[k] = judge(self._sampled(k))
         return self.diagnoses[k]
 
     def next_stage(self) -> Stage | None:

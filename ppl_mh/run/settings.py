@@ -5,7 +5,7 @@ import os
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from ppl_mh.run.terminal import logger
 MODES = ("draws", "marginals", "last", "none")
 LARGEST_DEFINITION = 1000  # elements, for its draws to be kept unasked
 LARGEST_COUNT = 10**15
+FIRST_DRAWS = 1000  # of a run with no set length
 
 
 @dataclass(frozen=True)
@@ -29,13 +30,50 @@ class Settings:
     warmup: int | None
     thin: int
     keep: dict[str, str]
-    init: str  # a digest
+    init: str = ""  # a digest
+
+    @classmethod
+    def of(
+        cls,
+        joint: Joint,
+        draws: Any = None,
+        chains: Any = 4,
+        warmup: Any = None,
+        thin: Any = 1,
+        seed: Any = None,
+        keep: Any = None,
+    ) -> Self:
+        settings = cls(
+            seed=seed_from(seed),
+            chains=whole("chains", chains, 1),
+            draws=None if draws is None else whole("draws", draws, 1),
+            warmup=None if warmup is None else whole("warmup", warmup, 0),
+            thin=whole("thin", thin, 1),
+            keep=keep_modes(joint, keep),
+        )
+        whole("draws times thin", (settings.draws or FIRST_DRAWS) * settings.thin, 1)
+        return settings
 
     def seed_for(self, purpose: int) -> np.random.SeedSequence:
         return np.random.SeedSequence(self.seed, spawn_key=(purpose,))
 
 
-STARTS, STREAMS = range(2)
+STARTS, STREAMS, SWAPS, SCOUTS = range(4)
+# What other samplers call the options.
+SYNONYMS = {
+    "tune": "warmup", "burn_in": "warmup", "burnin": "warmup", "random_seed": "seed",
+    "cores": "threads", "initvals": "init", "start": "init", "progressbar": "progress",
+    "target_accept": "steps=[mh.NUTS(target_accept=...)]",
+}  # fmt: skip
+
+
+def check_names(call: str, given: Collection[str], known: Collection[str]) -> None:
+    for name in given:
+        if name not in known:
+            near = [SYNONYMS[name]] if name in SYNONYMS else difflib.get_close_matches(name, known)
+            near = [option for option in near if option.split("=")[0] in known]
+            hint = f"did you mean {near[0]}?" if near else f"it has {', '.join(known)}"
+            raise ModelError(f"{call} has no option {name}; {hint}")
 
 
 def whole(name: str, value: Any, least: int, most: float = LARGEST_COUNT) -> int:

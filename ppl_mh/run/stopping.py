@@ -1,21 +1,16 @@
 """What a run with no set length does after each look at its draws. The clock plays no part."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ppl_mh.compile.program import Program
-from ppl_mh.run.settings import Settings
+from ppl_mh.results.diagnosis import Verdict
+from ppl_mh.run.memory import memory_limit
+from ppl_mh.run.settings import FIRST_DRAWS, Settings
 from ppl_mh.run.terminal import logger
 from ppl_mh.run.trace import Trace, bytes_per_draw
 
-if TYPE_CHECKING:
-    from ppl_mh.results.diagnosis import Diagnosis
-
-FIRST_DRAWS = 1000
 MOST_DRAWS = 128_000
 MOST_BYTES = 2**30
 MOST_WORK = 2e11  # operations, over all chains
@@ -37,15 +32,16 @@ class Stage:
 
 
 def most_draws(program: Program, settings: Settings) -> float:
+    room = min(MOST_BYTES, memory_limit() / 2)  # growing a run copies its draws
     return min(
         MOST_DRAWS,
-        MOST_BYTES / max(1, settings.chains * bytes_per_draw(program)),
+        room / max(1, settings.chains * bytes_per_draw(program)),
         MOST_WORK / max(1, settings.chains * settings.thin * program.work),
     )
 
 
 def next_stage(
-    stage: Stage, diagnosis: Diagnosis, program: Program, settings: Settings, trace: Trace
+    stage: Stage, diagnosis: Verdict, program: Program, settings: Settings, trace: Trace
 ) -> Stage | None:
     """None ends the run."""
     kinds = {problem.kind for problem in diagnosis.problems}

@@ -4,10 +4,13 @@ import logging
 import signal
 import sys
 import threading
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from time import perf_counter
 from typing import Any
+
+from ppl_mh.errors import ConvergenceWarning
 
 logger = logging.getLogger("ppl_mh")
 LONG_SECONDS = 1.0
@@ -27,10 +30,24 @@ def show_messages() -> None:
         logger.setLevel(logger.level or logging.INFO)
 
 
+def warn(message: str) -> None:
+    """Warn at the user's own line, and every time: a second bad run is as bad as the first."""
+    frame = sys._getframe()
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("ppl_mh."):
+        frame = frame.f_back
+    module = frame.f_globals.get("__name__", "")
+    warnings.warn_explicit(
+        message, ConvergenceWarning, frame.f_code.co_filename, frame.f_lineno, module
+    )
+
+
 class Interruption:
     """Ctrl-C, put off until the chains and their draws agree. A second one is not put off."""
 
     requested = False
+
+    def __call__(self) -> bool:
+        return self.requested
 
     @contextmanager
     def deferred(self) -> Iterator[None]:
@@ -58,7 +75,8 @@ class ProgressBar:
     """Shown if asked for; by default, on a terminal or in a notebook once a run has proved long."""
 
     def __init__(self, wanted: bool | None) -> None:
-        self.wanted = wanted
+        watched = "ipykernel" in sys.modules or (sys.stderr and sys.stderr.isatty())
+        self.wanted = wanted if watched else bool(wanted)
         self.due = perf_counter() + (0 if wanted else LONG_SECONDS)
         self.bar: Any = None
 
@@ -67,21 +85,16 @@ class ProgressBar:
             return
         if self.bar is None:
             self._open()
-        if self.bar is not None:
-            self.bar.update(self.task, description=description, completed=done, total=total)
+        self.bar.update(self.task, description=description, completed=done, total=total)
 
     def _open(self) -> None:
         from rich.console import Console
         from rich.progress import MofNCompleteColumn, Progress
 
-        console = Console(stderr=True)
-        if not (self.wanted or console.is_terminal or console.is_jupyter):
-            self.wanted = False
-            return
         self.bar = Progress(
             *Progress.get_default_columns(),
             MofNCompleteColumn(),
-            console=console,
+            console=Console(stderr=True),
             transient=not self.wanted,
             refresh_per_second=4,
             redirect_stdout=False,

@@ -50,12 +50,13 @@ class Trace:
             records.append((array.ctypes.data - first * size, array.shape[1] * size, size, first))
         self.records = np.array(records, np.int64)  # as the driver reads them
 
+    def view(self, key: Key, start: int, stop: int) -> tuple[int, np.ndarray]:
+        """Draws start, ..., stop - 1, as far as they are stored."""
+        first, array = self.rows[key]
+        return max(start, first), array[:, max(start - first, 0) : max(stop - first, 0)]
+
     def read(self, start: int, stop: int) -> Rows:
-        """Views of draws start, ..., stop - 1, as far as they are stored."""
-        return {
-            key: (max(start, first), array[:, max(start - first, 0) : max(stop - first, 0)])
-            for key, (first, array) in self.rows.items()
-        }
+        return {key: self.view(key, start, stop) for key in self.rows}
 
     def write(self, rows: Rows, chains: slice = slice(None)) -> None:
         for key, (start, values) in rows.items():
