@@ -1,18 +1,23 @@
 """One routine on its own: called on one state, or mapped over a stack of them."""
 
 import ctypes
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
-from ppl_mh.compile.program import Buffer, Program, Update, View
+from ppl_mh.algebra.terms import Array
+from ppl_mh.compile.memory import Memory
+from ppl_mh.compile.program import RNG, Buffer, Program, Update, View
 from ppl_mh.compile.routine import Routine
 from ppl_mh.compile.source import module_text
 from ppl_mh.errors import ModelError
 from ppl_mh.kernels.cache import load_source
 from ppl_mh.kernels.native import call, int64s, kernel
+from ppl_mh.kernels.random import streams
 
+CHUNK_WORK = 5e7  # operations between returns to Python, where Ctrl-C is noticed
+CHUNK_VALUES = 2**20  # converted to floats at once
 _ROUTINE = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
 
 
@@ -73,3 +78,35 @@ class Workspace:
                 table[slot], strides[slot] = stack.ctypes.data + offset, stack.strides[0]
         if failure := _repeat(self._routine, table.ctypes.data, strides, len(table), times):
             raise ModelError(self.program.failures[int(failure) - 1])
+
+
+class Batch:
+    """What `write` writes, run for each row of the stacks given. It may overwrite those arrays."""
+
+    def __init__(
+        self,
+        write: Callable[[Routine], None],
+        given: Collection[Array],
+        results: Iterable[Array],
+        seed: np.random.SeedSequence | None = None,
+    ) -> None:
+        memory, self._results = Memory(), list(results)
+        self._names = {a: memory.declare(a, state=True).name for a in (*given, *self._results)}
+        write(f := Routine(memory, "each_draw"))
+        self._written, self._space = f.scopes[0].writes, Workspace(program_of(f))
+        values = sum(array.size for array in given)
+        self._chunk = max(1, int(min(CHUNK_WORK / (f.work + 1), CHUNK_VALUES / (values + 1))))
+        if seed is not None:
+            self._space[RNG][:] = streams(seed, 1)[0]
+
+    def __call__(self, given: Mapping[Array, np.ndarray], n: int) -> dict[Array, np.ndarray]:
+        results = {array: np.empty((n, *array.shape)) for array in self._results}
+        for start in range(0, n, self._chunk):
+            rows = slice(start, start + self._chunk)
+            stacks = {
+                self._names[a]: np.array(x[rows], float, order="C", copy=a in self._written or None)
+                for a, x in given.items()
+            }
+            stacks |= {self._names[a]: x[rows] for a, x in results.items()}
+            self._space.map(stacks, min(self._chunk, n - start))
+        return results
