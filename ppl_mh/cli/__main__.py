@@ -1,3 +1,3 @@
-from ppl_mh.cli import app
+from ppl_mh.cli import main
 
-app(prog_name="ppl-mh")
+main()
