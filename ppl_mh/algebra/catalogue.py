@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import sympy as sp
 from scipy import special
 
 from ppl_mh.algebra.arithmetic import sqrt
@@ -20,13 +19,18 @@ from ppl_mh.algebra.terms import ONE, PI, ZERO, Term
 @dataclass(frozen=True)
 class Function:
     numeric: Callable[..., Any]
-    symbolic: Callable[..., sp.Expr]
+    formula: str  # in sympy, of the arguments x, y and z
     # One partial derivative for each argument; None where there is no closed form.
     partials: Callable[..., tuple[Term | None, ...]]
 
+    def symbolic(self, *args: Any) -> Any:
+        from sympy import sympify  # a model in text runs without it
 
-def _unary(numeric: Any, symbolic: Any, derivative: Callable[[Term], Term | None]) -> Function:
-    return Function(numeric, symbolic, lambda x: (derivative(x),))
+        return sympify(self.formula, dict(zip("xyz", args, strict=False)))
+
+
+def _unary(numeric: Any, formula: str, derivative: Callable[[Term], Term | None]) -> Function:
+    return Function(numeric, formula, lambda x: (derivative(x),))
 
 
 def _loggamma(x: np.ndarray) -> np.ndarray:
@@ -47,81 +51,86 @@ def _t_density(nu: Term, x: Term) -> Term:
     return ratio / sqrt(nu * PI) * (1 + x**2 / nu) ** (-(nu + 1) / 2)
 
 
-def _t_distribution(nu: sp.Expr, x: sp.Expr) -> sp.Expr:
-    tail = sp.betainc_regularized(nu / 2, sp.S.Half, 0, nu / (nu + x**2))
-    return (1 + sp.sign(x) * (1 - tail)) / 2
-
-
 FUNCTIONS: dict[str, Function] = {
-    "exp": _unary(np.exp, sp.exp, exp),
-    "log": _unary(np.log, sp.log, lambda x: 1 / x),
-    "abs": _unary(np.abs, sp.Abs, lambda x: apply("sign", x)),
-    "sign": _unary(np.sign, sp.sign, lambda x: ZERO),
-    "floor": _unary(np.floor, sp.floor, lambda x: ZERO),
-    "ceiling": _unary(np.ceil, sp.ceiling, lambda x: ZERO),
-    "sin": _unary(np.sin, sp.sin, lambda x: apply("cos", x)),
-    "cos": _unary(np.cos, sp.cos, lambda x: -apply("sin", x)),
-    "tan": _unary(np.tan, sp.tan, lambda x: 1 + apply("tan", x) ** 2),
-    "asin": _unary(np.arcsin, sp.asin, lambda x: 1 / sqrt(1 - x**2)),
-    "acos": _unary(np.arccos, sp.acos, lambda x: -1 / sqrt(1 - x**2)),
-    "atan": _unary(np.arctan, sp.atan, lambda x: 1 / (1 + x**2)),
-    "sinh": _unary(np.sinh, sp.sinh, lambda x: apply("cosh", x)),
-    "cosh": _unary(np.cosh, sp.cosh, lambda x: apply("sinh", x)),
-    "tanh": _unary(np.tanh, sp.tanh, lambda x: 1 - apply("tanh", x) ** 2),
-    "asinh": _unary(np.arcsinh, sp.asinh, lambda x: 1 / sqrt(x**2 + 1)),
-    "acosh": _unary(np.arccosh, sp.acosh, lambda x: 1 / sqrt(x**2 - 1)),
-    "atanh": _unary(np.arctanh, sp.atanh, lambda x: 1 / (1 - x**2)),
-    "erf": _unary(special.erf, sp.erf, lambda x: 2 * exp(-(x**2)) / sqrt(PI)),
-    "erfc": _unary(special.erfc, sp.erfc, lambda x: -2 * exp(-(x**2)) / sqrt(PI)),
-    "loggamma": _unary(_loggamma, sp.loggamma, lambda x: apply("digamma", x)),
-    "digamma": _unary(special.digamma, sp.digamma, lambda x: apply("trigamma", x)),
-    "trigamma": _unary(lambda x: special.zeta(2, x), sp.trigamma, lambda x: None),
+    "exp": _unary(np.exp, "exp(x)", exp),
+    "log": _unary(np.log, "log(x)", lambda x: 1 / x),
+    "abs": _unary(np.abs, "Abs(x)", lambda x: apply("sign", x)),
+    "sign": _unary(np.sign, "sign(x)", lambda x: ZERO),
+    "floor": _unary(np.floor, "floor(x)", lambda x: ZERO),
+    "ceiling": _unary(np.ceil, "ceiling(x)", lambda x: ZERO),
+    "sin": _unary(np.sin, "sin(x)", lambda x: apply("cos", x)),
+    "cos": _unary(np.cos, "cos(x)", lambda x: -apply("sin", x)),
+    "tan": _unary(np.tan, "tan(x)", lambda x: 1 + apply("tan", x) ** 2),
+    "asin": _unary(np.arcsin, "asin(x)", lambda x: 1 / sqrt(1 - x**2)),
+    "acos": _unary(np.arccos, "acos(x)", lambda x: -1 / sqrt(1 - x**2)),
+    "atan": _unary(np.arctan, "atan(x)", lambda x: 1 / (1 + x**2)),
+    "sinh": _unary(np.sinh, "sinh(x)", lambda x: apply("cosh", x)),
+    "cosh": _unary(np.cosh, "cosh(x)", lambda x: apply("sinh", x)),
+    "tanh": _unary(np.tanh, "tanh(x)", lambda x: 1 - apply("tanh", x) ** 2),
+    "asinh": _unary(np.arcsinh, "asinh(x)", lambda x: 1 / sqrt(x**2 + 1)),
+    "acosh": _unary(np.arccosh, "acosh(x)", lambda x: 1 / sqrt(x**2 - 1)),
+    "atanh": _unary(np.arctanh, "atanh(x)", lambda x: 1 / (1 - x**2)),
+    "erf": _unary(special.erf, "erf(x)", lambda x: 2 * exp(-(x**2)) / sqrt(PI)),
+    "erfc": _unary(special.erfc, "erfc(x)", lambda x: -2 * exp(-(x**2)) / sqrt(PI)),
+    "loggamma": _unary(_loggamma, "loggamma(x)", lambda x: apply("digamma", x)),
+    "digamma": _unary(special.digamma, "digamma(x)", lambda x: apply("trigamma", x)),
+    "trigamma": _unary(lambda x: special.zeta(2, x), "trigamma(x)", lambda x: None),
     "softplus": _unary(
-        lambda x: np.logaddexp(0, x), lambda x: sp.log(1 + sp.exp(x)), lambda x: apply("expit", x)
+        lambda x: np.logaddexp(0, x), "log(1 + exp(x))", lambda x: apply("expit", x)
     ),
     "expit": _unary(
         special.expit,
-        lambda x: 1 / (1 + sp.exp(-x)),
+        "1 / (1 + exp(-x))",
         lambda x: apply("expit", x) * apply("expit", -x),
     ),
     "log_ndtr": _unary(
         special.log_ndtr,
-        lambda x: sp.log(sp.erfc(-x / sp.sqrt(2)) / 2),
+        "log(erfc(-x / sqrt(2)) / 2)",
         lambda x: exp(-(x**2) / 2 - apply("log_ndtr", x)) / sqrt(2 * PI),
     ),
     "ndtri": _unary(
         special.ndtri,
-        lambda p: sp.sqrt(2) * sp.erfinv(2 * p - 1),
+        "sqrt(2) * erfinv(2 * x - 1)",
         lambda p: sqrt(2 * PI) * exp(apply("ndtri", p) ** 2 / 2),
     ),
-    "min": Function(np.minimum, sp.Min, lambda a, b: (compare("<=", a, b), compare("<", b, a))),
-    "max": Function(np.maximum, sp.Max, lambda a, b: (compare("<=", b, a), compare("<", a, b))),
-    "mod": Function(np.mod, sp.Mod, lambda a, b: (ONE, -apply("floor", a / b))),
-    "atan2": Function(np.arctan2, sp.atan2, lambda y, x: (x / (x**2 + y**2), -y / (x**2 + y**2))),
+    "min": Function(
+        np.minimum, "Min(x, y)", lambda a, b: (compare("<=", a, b), compare("<", b, a))
+    ),
+    "max": Function(
+        np.maximum, "Max(x, y)", lambda a, b: (compare("<=", b, a), compare("<", a, b))
+    ),
+    "mod": Function(np.mod, "Mod(x, y)", lambda a, b: (ONE, -apply("floor", a / b))),
+    "atan2": Function(
+        np.arctan2, "atan2(x, y)", lambda y, x: (x / (x**2 + y**2), -y / (x**2 + y**2))
+    ),
     "logaddexp": Function(
         np.logaddexp,
-        lambda a, b: sp.log(sp.exp(a) + sp.exp(b)),
+        "log(exp(x) + exp(y))",
         lambda a, b: (apply("expit", a - b), apply("expit", b - a)),
     ),
     "gammainc": Function(
         special.gammainc,
-        lambda a, x: sp.lowergamma(a, x) / sp.gamma(a),
+        "lowergamma(x, y) / gamma(x)",
         lambda a, x: (None, _gamma_density(a, x)),
     ),
     "gammaincc": Function(
         special.gammaincc,
-        lambda a, x: sp.uppergamma(a, x) / sp.gamma(a),
+        "uppergamma(x, y) / gamma(x)",
         lambda a, x: (None, -_gamma_density(a, x)),
     ),
     "betainc": Function(
         special.betainc,
-        lambda a, b, x: sp.betainc_regularized(a, b, 0, x),
+        "betainc_regularized(x, y, 0, z)",
         lambda a, b, x: (None, None, _beta_density(a, b, x)),
     ),
-    "stdtr": Function(special.stdtr, _t_distribution, lambda nu, x: (None, _t_density(nu, x))),
+    "stdtr": Function(
+        special.stdtr,
+        "(1 + sign(y) * (1 - betainc_regularized(x / 2, 1 / 2, 0, x / (x + y**2)))) / 2",
+        lambda nu, x: (None, _t_density(nu, x)),
+    ),
     "besseli": Function(
         special.iv,
-        sp.besseli,
+        "besseli(x, y)",
         lambda v, x: (None, (apply("besseli", v - 1, x) + apply("besseli", v + 1, x)) / 2),
     ),
 }

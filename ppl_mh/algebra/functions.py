@@ -94,10 +94,29 @@ def log(x: Operand) -> Term:
 
 
 def _is_exponential(term: Term) -> bool:
-    return term.low >= 0 and any(f.op == "exp" for f in factors(term))
+    """Not beside a square: its log has no slope at 0."""
+    square = any(f.op == "^" and f.args[0].low < 0 for f in factors(term))
+    return term.low >= 0 and not square and any(f.op == "exp" for f in factors(term))
+
+
+def difference(x: Term) -> tuple[Term, Term] | None:
+    """f(a) and f(b), if x is a positive multiple of f(a) - f(b)."""
+    if len(parts := addends(x)) != 2:
+        return None
+    (down, low), (up, high) = sorted(map(coefficient, parts), key=lambda part: part[0])
+    return (high, low) if up == -down and high.op == low.op and len(high.args) == 1 else None
+
+
+def gap(a: Term, b: Term) -> Term:
+    """a - b with a common factor taken out, so that c (u + w) - c (v + w) loses w."""
+    common = mul(*(f for f in factors(a) if f in factors(b)))
+    return common * (a / common - b / common)
 
 
 def _log_of_addends(x: Term) -> Term | None:
+    if (pair := difference(x)) and x is pair[0] - pair[1] and pair[0].op == "expit":
+        a, b = pair[0].args[0], pair[1].args[0]  # σ(a) - σ(b) = σ(a) σ(-b) (1 - exp(b - a))
+        return log(pair[0]) + log(node("expit", (-b,))) + node("log", (1 - exp(gap(b, a)),))
     if (odds := log_odds(x)) is not None:
         return node("softplus", (odds,))
     parts = addends(x)

@@ -1,23 +1,37 @@
 """Terms that bind indices, and substitution that respects them."""
 
 from collections.abc import Callable, Iterable, Mapping
+from functools import reduce
 
-from ppl_mh.algebra.arithmetic import add, addends, factors, mul, partition, power, sqrt
+from ppl_mh.algebra.arithmetic import (
+    add,
+    addends,
+    factors,
+    may_be_undefined,
+    mul,
+    partition,
+    power,
+    sqrt,
+)
 from ppl_mh.algebra.functions import apply
 from ppl_mh.algebra.logic import compare, either, require, where, within
 from ppl_mh.algebra.terms import (
     COMPARISONS,
     MATRIX_FUNCTIONS,
     REDUCTIONS,
+    TRUE,
     ZERO,
     Array,
     Term,
     count,
     index,
     node,
+    number,
     ordered,
     size,
 )
+
+UNROLLED = 4
 
 
 def total(body: Term, *over: Term) -> Term:
@@ -34,11 +48,23 @@ def total(body: Term, *over: Term) -> Term:
     if idle := [i for i in over if i not in body.indices]:
         return size(count(idle)) * total(body, *(i for i in over if i not in idle))
     inside, outside = partition(body, lambda f: not f.indices.isdisjoint(over) or f.op == "log")
+    guard = partition(inside, lambda f: f.boolean)[0]
+    if guard is not TRUE and may_be_undefined(outside):  # it does not count if no row does
+        outside *= compare("!=", total(guard, *(i for i in over if i in guard.indices)), 0)
     return outside * node("sum", (inside, *ordered(over)))
 
 
 def reduction(op: str, body: Term, *over: Term) -> Term:
     return total(body, *over) if op == "sum" else node(op, (body, *over))
+
+
+def unrolled(term: Term) -> Term:
+    """A `logsumexp` of a few values written out, so that it needs no loop of its own."""
+    if term.op != "logsumexp" or len(term.bound) > 1 or not 0 < count(term.bound) <= UNROLLED:
+        return term
+    body, i = term.args
+    values = (substitute(body, {i: number(k)}) for k in i.range)
+    return reduce(lambda a, b: apply("logaddexp", a, b), values)
 
 
 def matrix_function(op: str, entry: Term, row: Term, column: Term, *subscripts: Term) -> Term:

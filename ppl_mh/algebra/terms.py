@@ -69,8 +69,21 @@ class Loop:
     """Assignments made in turn for each value of the indices, the last index moving fastest."""
 
     indices: tuple[Term, ...]
-    assignments: tuple[Assignment, ...]
+    steps: tuple[Assignment | Loop, ...]
     backwards: bool = False
+
+    @property
+    def assignments(self) -> tuple[Assignment, ...]:
+        """Those of inner loops too. Only a gradient has inner loops."""
+        return tuple(a for s in self.steps for a in (s.assignments if isinstance(s, Loop) else [s]))
+
+    @property
+    def writes(self) -> set[Array]:
+        return {a.target.value for a in self.assignments}
+
+    @property
+    def reads(self) -> set[Array]:
+        return {array for a in self.assignments for array in a.value.unknowns}
 
 
 class Term:

@@ -65,52 +65,51 @@ class Reverse:
             Loop(at, (*value.get(at, ()), *self._spread(smooth, ONE, at)))
             for at, (smooth, _) in rows.items()
         ]
-        backward = [back for op in reversed(self.forward) if (back := self._reverse(op))]
+        backward = [back for op in reversed(self.forward) for back in self._reverse(op)]
         return [
             *self.forward,
             *map(fill, self.used),
-            *(loop for loop in fused if loop.assignments),
+            *(loop for loop in fused if loop.steps),
             *backward,
         ]
 
-    def _reverse(self, operation: Operation) -> Operation | None:
-        if isinstance(operation, MatrixCall):
-            source, result = operation.arrays
-            if self.adjoints.get(result) not in self.used:
-                return None
-            self.used[self.adjoints[source]] = None
-            arrays = result, self.adjoints[result], self.adjoints[source]
-            return MatrixCall(operation.kernel + "_adjoint", arrays)
-        written = {a.target.value for a in operation.assignments}
-        targets = {a.target for a in operation.assignments}
-        read = {
-            t
-            for t in walk(*(a.value for a in operation.assignments))
-            if t.op == "element" and t.value in written
-        }
-        self.used |= dict.fromkeys(
-            self.adjoints[t.value] for t in ordered(read) if t.value in self.adjoints
-        )
+    def _reverse(self, operation: Operation) -> Iterator[Operation]:
+        if isinstance(operation, Loop):
+            yield from (loop for loop in self._reverse_loop(operation) if loop.steps)
+        elif self.adjoints.get(result := operation.arrays[1]) in self.used:
+            source = self.adjoints[operation.arrays[0]]
+            self.used[source] = None
+            yield MatrixCall(operation.kernel + "_adjoint", (result, self.adjoints[result], source))
+
+    def _reverse_loop(self, loop: Loop) -> list[Loop]:
+        written = {a.target.value for a in loop.assignments}
+        inside = walk(*(a.value for a in loop.assignments))
+        read = ordered({t for t in inside if t.op == "element" and t.value in written})
+        carried = dict.fromkeys(self.adjoints[t.value] for t in read if t.value in self.adjoints)
+        self.used |= carried
         steps: list[Assignment | Loop] = []
-        for a in reversed(operation.assignments):
+        for a in reversed(loop.assignments):
             if (adjoint := self.adjoints.get(a.target.value)) in self.used:
-                weight = node("element", a.target.args, adjoint)
-                if any(
-                    t.op in ("^", "log") for t in walk(a.value)
-                ):  # an unused branch may have no slope
-                    weight *= compare("!=", weight, 0)
-                steps += self._spread(a.value, weight, operation.indices)
-        return (
-            Loop(operation.indices, tuple(steps), backwards=not read <= targets) if steps else None
-        )  # type: ignore[arg-type]
+                steps += self._spread(
+                    a.value, node("element", a.target.args, adjoint), loop.indices
+                )
+        if {a.target for a in loop.assignments}.issuperset(read):
+            return [Loop(loop.indices, tuple(steps))]
+        # Only the recurrence itself must run in order. The rest follows it, and vectorises.
+        serial = [s for s in steps if not Loop((), (s,)).writes.isdisjoint(carried)]
+        rest = [s for s in steps if s not in serial]
+        return [Loop(loop.indices, tuple(serial), backwards=True), Loop(loop.indices, tuple(rest))]
 
     def _spread(
         self, term: Term, weight: Term, scope: tuple[Term, ...]
     ) -> Iterator[Assignment | Loop]:
         for leaf in self._leaves(term):
-            slope = weight * derivative(term, leaf)
+            slope = derivative(term, leaf)
             if slope is ZERO:
                 continue
+            if weight.op == "element" and slope.unknowns:  # a branch not taken may have no slope
+                slope *= compare("!=", weight, 0)
+            slope *= weight
             if leaf.op == "element":
                 self.used[self.adjoints[leaf.value]] = None
                 yield Assignment(node("element", leaf.args, self.adjoints[leaf.value]), slope, True)
@@ -125,7 +124,7 @@ class Reverse:
                 "largest": equal(body, leaf),
                 "logsumexp": node("exp", (body - leaf,)),
             }
-            yield Loop(over, tuple(self._spread(body, slope * share[leaf.op], scope + over)))  # type: ignore[arg-type]
+            yield Loop(over, tuple(self._spread(body, slope * share[leaf.op], scope + over)))
 
     def _leaves(self, term: Term) -> list[Term]:
         leaves: dict[Term, None] = {}

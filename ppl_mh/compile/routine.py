@@ -69,20 +69,20 @@ class Routine(Expressions):
             if isinstance(operation, MatrixCall):
                 self._matrices(operation)
             else:
-                self._loop(operation, len(self.scopes) - 1, _reads(operation))
+                self._loop(operation, len(self.scopes) - 1, operation.reads)
 
     def _loop(self, loop: Loop, floor: int, reads: set[Array]) -> None:
-        with self.loops(loop.indices, _writes(loop), loop.backwards):
-            values = [a.value for a in loop.assignments if isinstance(a, Assignment)]
+        with self.loops(loop.indices, loop.writes, loop.backwards):
+            values = [a.value for a in loop.steps if isinstance(a, Assignment)]
             if (
                 loop.indices
                 and len(loop.indices[-1].range) in SHORT_LOOP
-                and reads.isdisjoint(_writes(loop))
+                and reads.isdisjoint(loop.writes)
             ):
                 inner = loop.indices[-1]
                 if any(is_costly(t) and t.unknowns and inner in t.indices for t in walk(*values)):
                     self.line(self.call("short_loop"), 0)
-            for step in loop.assignments:
+            for step in loop.steps:
                 if isinstance(step, Loop):
                     self._loop(step, floor, reads)
                 elif step.accumulate:
@@ -182,16 +182,3 @@ class Routine(Expressions):
                     body = mul(*(f for f in factors(body) if f is not test))
             stack.enter_context(self.loop(i, start=start, stop=stop))
         return body
-
-
-def _steps(loop: Loop) -> Iterator[Assignment]:
-    for step in loop.assignments:
-        yield from _steps(step) if isinstance(step, Loop) else [step]
-
-
-def _writes(loop: Loop) -> set[Array]:
-    return {step.target.value for step in _steps(loop)}
-
-
-def _reads(loop: Loop) -> set[Array]:
-    return {array for step in _steps(loop) for array in step.value.unknowns}

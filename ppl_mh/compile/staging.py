@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from ppl_mh.algebra.arithmetic import may_be_log_zero
 from ppl_mh.algebra.catalogue import FUNCTIONS
-from ppl_mh.algebra.sums import apart, fresh, rebuild, rewrite, scatter, substitute, total
+from ppl_mh.algebra.sums import apart, fresh, rebuild, rewrite, scatter, substitute, total, unrolled
 from ppl_mh.algebra.terms import (
     CHANCE,
     INFINITY,
@@ -133,7 +133,7 @@ class Stager:
 
     def add(self, loop: Loop) -> None:
         """Append a loop whose assignments may read what it has already written."""
-        written = {a.target.value for a in loop.assignments}
+        written = loop.writes
 
         def steady(t: Term) -> bool:
             return t.unknowns.isdisjoint(written) and CHANCE not in t.unknowns
@@ -146,7 +146,7 @@ class Stager:
             )
 
         steps = tuple(replace(a, value=staged(a.value)) for a in loop.assignments)
-        self.operations.append(replace(loop, assignments=steps))
+        self.operations.append(replace(loop, steps=steps))
 
     def _cut(self, t: Term, context: tuple[Term, ...]) -> Term | None:
         if not t.unknowns:
@@ -155,6 +155,8 @@ class Stager:
             self.define(t.value)
         if t.op in MATRIX_FUNCTIONS:
             return self._matrix(t)
+        if t.op == "logsumexp" and (chain := unrolled(t)) is not t:
+            return self.flatten(chain, context)
         if t.bound:
             return self._reduction(t)
         if not (is_costly(t) or (t.op == "^" and t.args[1].high < 1)):
@@ -185,7 +187,7 @@ class Stager:
         return array[tuple(map(from_zero, axes))]
 
     def _store(self, t: Term, flat: bool = False, axes: tuple[Term, ...] | None = None) -> Term:
-        if t.bound and axes is None:
+        if t.bound and axes is None and unrolled(t) is t:
             return self.flatten(t, ())
         if (t, axes) not in self._done:
             context = tuple(t.indices - self.fixed) if axes is None else axes

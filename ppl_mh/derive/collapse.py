@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import reduce
 
 from ppl_mh.algebra.functions import apply
-from ppl_mh.algebra.sums import reduction, substitute
+from ppl_mh.algebra.sums import reduction, substitute, unrolled
 from ppl_mh.algebra.terms import ONE, ZERO, Array, Term, index, mentions, node, number
-from ppl_mh.derive.conditional import tightest
+from ppl_mh.derive.conditional import defined, tightest
 from ppl_mh.derive.hoisting import hoist
 from ppl_mh.derive.steps import Draw, Enumerate, SiteStep, Window
 from ppl_mh.derive.summands import split
@@ -15,7 +14,6 @@ from ppl_mh.derive.transforms import assign
 from ppl_mh.language.joint import Factor, Origin
 
 WINDOW = 32  # values of an unbounded count that are summed over at once
-UNROLLED = 4  # up to this many levels are written out
 
 
 def separable(step: SiteStep) -> bool:
@@ -36,11 +34,7 @@ def integrate_out(factors: Sequence[Factor], step: Draw | Enumerate) -> tuple[Fa
         term = c.natural.get(ONE, ZERO) + step.law.log_normaliser
     else:
         weight = substitute(c.log_density, {c.site.new[0]: step.values[0]})
-        if len(step.level.range) <= UNROLLED:
-            weights = (substitute(weight, {step.level: number(k)}) for k in step.level.range)
-            term = reduce(lambda a, b: apply("logaddexp", a, b), weights)
-        else:
-            term = reduction("logsumexp", weight, step.level)
+        term = unrolled(reduction("logsumexp", defined(weight), step.level))
     marginal = Factor(term, c.site.indices, Origin(f"{step.names} integrated out"))
     return (*(f for f in factors if f not in step.factors), *hoist(split([marginal])))
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import sympy as sp
 
 from ppl_mh.algebra.arithmetic import add
 from ppl_mh.algebra.calculus import derivative
@@ -19,6 +18,7 @@ from ppl_mh.derive.sites import MOST_LEVELS, level_count, level_of, level_value,
 from ppl_mh.derive.steps import Metropolis
 from ppl_mh.errors import ModelError
 from ppl_mh.language.binding import Bound
+from ppl_mh.language.columns import is_instance
 from ppl_mh.language.joint import Factor, Variable
 
 FEW_LEVELS = 32  # up to this many, the default proposal is uniform over them
@@ -84,7 +84,8 @@ def _walk(variable: Variable, width: Term, old: Term) -> Term:
 
 
 def _is_matrix(proposal: Any) -> bool:
-    return isinstance(proposal, list | tuple | sp.MatrixBase) or getattr(proposal, "ndim", 0) == 2
+    nested = isinstance(proposal, list | tuple) or is_instance(proposal, "sympy", "MatrixBase")
+    return nested or getattr(proposal, "ndim", 0) == 2
 
 
 def _from_matrix(variable: Variable, old: Term, new: Term, proposal: Any) -> tuple[Term, Term]:

@@ -6,12 +6,14 @@ After this a distribution and the same density typed out look alike.
 from collections.abc import Iterable, Iterator
 
 from ppl_mh.algebra.arithmetic import add, factors, may_be_log_zero, mul, partition
+from ppl_mh.algebra.functions import difference, gap
 from ppl_mh.algebra.logic import compare, either, equal, negate, require, where
 from ppl_mh.algebra.sums import open_sum, rebuild, rewrite, substitute
 from ppl_mh.algebra.terms import FALSE, INFINITY, ZERO, Term, ordered, walk
 from ppl_mh.language.joint import Factor, Origin
 
 Summand = tuple[Term, tuple[Term, ...]]
+MONOTONE = {"expit": 1, "exp": 1, "erf": 1, "erfc": -1, "atan": 1, "tanh": 1}
 
 
 def split(given: Iterable[Factor]) -> tuple[Factor, ...]:
@@ -100,9 +102,29 @@ def _part_to_open(parts: tuple[Term, ...]) -> Term | None:
 
 def _constraints(condition: Term, weights: list[Term], over: tuple[Term, ...]) -> Iterator[Summand]:
     excuses = [negate(w) if w.boolean else equal(w, 0) for w in weights]
-    for clause in factors(condition):
+    for clause in (c for part in factors(condition) for c in _clauses(part)):
         if (term := require(either(clause, *excuses))).unknowns:
             yield term, ordered(term.indices.intersection(over))
+
+
+def _clauses(test: Term) -> Iterator[Term]:
+    """0 <= (c ? a : b) is a clause for each case, and f(a) - f(b) has the sign of a - b."""
+    if test.op == "or":
+        varying = [option for option in test.args if option.unknowns]
+        excuses = [option for option in test.args if not option.unknowns]
+        found = _clauses(varying[0]) if len(varying) == 1 else [either(*varying)]
+        yield from (either(clause, *excuses) for clause in found)
+        return
+    side = test.args[1] if test.op in ("<", "<=") and test.args[0] is ZERO else ZERO
+    if side.op == "where" and not side.args[0].unknowns:
+        c, *cases = side.args
+        for excuse, case in zip((negate(c), c), cases, strict=True):
+            yield from _clauses(either(excuse, compare(test.op, 0, case)))
+    elif (pair := difference(side)) and pair[0].op in MONOTONE:
+        a, b = (f.args[0] for f in pair)
+        yield compare(test.op, 0, MONOTONE[pair[0].op] * gap(a, b))
+    else:
+        yield test
 
 
 def _domain(parts: tuple[Term, ...], indices: tuple[Term, ...]) -> Iterator[Summand]:

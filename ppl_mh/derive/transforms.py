@@ -11,6 +11,7 @@ from ppl_mh.algebra.sums import fresh, matrix_function, reduction, total
 from ppl_mh.algebra.terms import (
     FALSE,
     INFINITY,
+    ONE,
     TRUE,
     ZERO,
     Array,
@@ -22,9 +23,11 @@ from ppl_mh.algebra.terms import (
     size,
 )
 from ppl_mh.derive.hierarchy import Correlated, Standard
+from ppl_mh.derive.summands import Summand
 from ppl_mh.language.joint import Variable
 
-Summand = tuple[Term, tuple[Term, ...]]
+TINY = 5e-324
+LONGEST_CENTRED = 8  # centring the start of a longer vector throws the rest of it about
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,20 +113,30 @@ def _always_finite(bound: Term) -> bool:
 
 
 def hierarchical(variable: Variable, prior: Standard, logged: bool) -> Transform:
-    """Non-centred where the scale is small, and centred where the data say more than the prior."""
+    """Non-centred where the scale is small, and centred where the data say more than the prior.
+
+    With w the width, x = w² location + w S (u + w S p c): of a series, only the first product
+    waits for earlier elements.
+    """
     at, x, position = variable.indices, variable.element, _position(variable)
-    centring = Centring.of(variable.array)
-    shift, width = centring.blend(prior, at)
+    centring, (location, scale, _) = Centring.of(variable.array), prior
+    width = Array(variable.name + "_width", variable.array.shape, low=TINY, high=1)[at]
+    pull = width * scale * centring.precision[at] * centring.centre[at]
     t = Array("log_" + variable.name, variable.array.shape)[at] if logged else x
-    steps = [Assignment(t, prior.location + prior.scale * (shift + width * position[at]))]
-    steps += [Assignment(x, exp(t))] if logged else []
-    back = (((log(x) if logged else x) - prior.location) / prior.scale - shift) / width
+    first = (Assignment(width, centring.blend(prior, at)[1]),)
+    forward = (
+        Assignment(t, width**2 * location + width * scale * (position[at] + pull)),
+        *([Assignment(x, exp(t))] if logged else []),
+        *centring.report(prior, at),
+    )
+    back = ((log(x) if logged else x) - width**2 * location) / (width * scale) - pull
+    loops = [first + forward] if variable.array in scale.unknowns else [first, forward]
     return Transform(
         variable,
         position,
-        (Loop(at, (*steps, *centring.report(prior, at))),),
-        (assign(at, position[at], back),),
-        ((log(prior.scale) + log(width) + (t if logged else ZERO), at),),
+        tuple(Loop(at, steps) for steps in loops),
+        (Loop(at, (*first, Assignment(position[at], back))),),
+        ((log(scale) + log(width) + (t if logged else ZERO), at),),
         exp(t) if logged else None,
         centring,
     )
@@ -137,7 +150,8 @@ def whitened(variable: Variable, prior: Correlated) -> Transform:
     earlier = total(compare("<", b, a) * prior.root(a, b) * z[*at[:-1], b], b)
     mean = Array(variable.name + "_mean", variable.array.shape)[at]
     given = Standard(mean, prior.root(a, a))
-    shift, width = centring.blend(given, at)
+    centred = len(a.range) <= LONGEST_CENTRED
+    shift, width = centring.blend(given, at) if centred else (ZERO, ONE)
     predict = Assignment(mean, prior.location + earlier)
     forward = (
         Assignment(z[at], shift + width * position[at]),
@@ -150,10 +164,10 @@ def whitened(variable: Variable, prior: Correlated) -> Transform:
     return Transform(
         variable,
         position,
-        (Loop(at, (predict, *forward, *centring.report(given, at))),),
+        (Loop(at, (predict, *forward, *centring.report(given, at) * centred)),),
         (Loop(at, (predict, *back)),),
         ((log(given.scale) + log(width) - z[at] ** 2 / 2, at),),
-        centring=centring,
+        centring=centring if centred else None,
     )
 
 
