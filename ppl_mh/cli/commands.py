@@ -41,6 +41,7 @@ Output = Annotated[
     Path | None, Option("--output", "-o", metavar="FILE", help="Save the draws as ArviZ netCDF.")
 ]
 Report = Annotated[Path | None, Option(metavar="FILE", help="Write a report as one HTML page.")]
+Seed = Annotated[int | None, _count("The same seed gives the same draws.", 0)]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 
 
@@ -55,7 +56,7 @@ def sample(
     chains: Annotated[int | None, _count("How many chains to run.")] = None,
     warmup: Annotated[int | None, _count("Warm-up draws in each chain.", 0)] = None,
     thin: Annotated[int | None, _count("Keep one draw in every N.")] = None,
-    seed: Annotated[int | None, _count("The same seed gives the same draws.", 0)] = None,
+    seed: Seed = None,
     threads: Annotated[int | None, _count("How many chains to run at once.")] = None,
     report: Report = None,
     resume: Annotated[bool, Option("--resume", help="Continue from OUTPUT.checkpoint.")] = False,
@@ -85,14 +86,35 @@ def sample(
             say(f"Saved {output}." + " Continue with --resume." * incomplete)
             if not incomplete:
                 checkpoint.unlink(missing_ok=True)
-        if report:
-            say(f"Wrote {mh.report(idata, report)}.")
-        diagnosis = mh.diagnose(idata)
-        converged = diagnosis.converged and not doubts
-        facts = {"converged": converged, "incomplete": incomplete, "output": output}
+        facts = {"converged": False, "incomplete": incomplete, "output": output}
         facts |= {key: attrs.get(key) for key in ("seed", "sampling_time")}
+        if incomplete:
+            if as_json:
+                print_result(facts)
+            raise typer.Exit(INTERRUPTED)
+        if report:
+            say(f"Wrote {mh.report(_with_replicates(loaded, idata), report)}.")
+        diagnosis = mh.diagnose(idata)
+        facts["converged"] = diagnosis.converged and not doubts
         print_result(diagnosis.to_dict() | facts if as_json else str(diagnosis))
-    raise typer.Exit(INTERRUPTED if incomplete else 0 if converged else NOT_CONVERGED)
+    raise typer.Exit(0 if facts["converged"] else NOT_CONVERGED)
+
+
+def _with_replicates(model: Any, idata: Any) -> Any:
+    """The draws, and as many replicates of the data as a report plots, if the model gives any."""
+    from ppl_mh.results.inference_data import from_groups, to_groups
+    from ppl_mh.results.result_plots import REPLICATES
+
+    groups = to_groups(idata)
+    if "observed_data" in groups:
+        draws = groups["posterior"]
+        step = max(1, draws.sizes["chain"] * draws.sizes["draw"] // REPLICATES)
+        few = from_groups({"posterior": draws.isel(draw=slice(None, None, step))})
+        try:
+            groups = to_groups(model.predict(few, seed=draws.attrs["seed"])) | groups
+        except ModelError as error:
+            say(f"The report has no predictions: {error}.")
+    return from_groups(groups)
 
 
 @app.command()
@@ -160,6 +182,7 @@ def predict(
     new_levels: Annotated[
         NewLevels, Option(help="Refuse a group that the fit never saw, or draw its effects.")
     ] = NewLevels.error,
+    seed: Seed = None,
     as_json: Json = False,
 ) -> None:
     """Draw from the posterior predictive distribution."""
@@ -168,13 +191,13 @@ def predict(
         from ppl_mh.results.inference_data import load, save, to_groups
 
         check_outputs([output], inputs=[model, new, *(data or [])])
-        idata = mh.load(model, data or None).predict(load(fit), new, new_levels=new_levels.value)
+        loaded = mh.load(model, data or None)
+        idata = loaded.predict(load(fit), new, new_levels=new_levels.value, seed=seed)
         if output:
             save(idata, output)
             say(f"Saved {output}.")
-        groups = to_groups(idata)
-        name = "predictions" if new and "predictions" in groups else "posterior_predictive"
+        drawn = to_groups(idata)["predictions" if new else "posterior_predictive"]
         if as_json:
-            print_result({"output": output, "table": list(intervals(groups[name]))})
+            print_result({"output": output, "table": list(intervals(drawn))})
         else:
-            print_result(intervals_text(groups[name]))
+            print_result(intervals_text(drawn))

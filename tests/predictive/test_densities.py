@@ -100,7 +100,8 @@ def test_conditioning_is_on_request():
 
 def test_a_flat_state_is_normalised_and_shared_by_two_variables():
     y, w = R.normal(size=3), np.array([0, 2, 1])
-    text = "m ~ Normal(0, 1); z[i] in FiniteSet(1, 2.5); y[i] ~ Normal(m*z[i], 1); w[i] ~ Poisson(z[i])"
+    text = """m ~ Normal(0, 1); z[i] in FiniteSet(1, 2.5)
+              y[i] ~ Normal(m*z[i], 1); w[i] ~ Poisson(z[i])"""
     both = [norm(y, P[:, None] * z) + stats.poisson.logpmf(w, z) for z in (1, 2.5)]
     close(
         likelihood(text, {"y": y, "w": w}, posterior(m=P), "y_w"), np.logaddexp(*both) - np.log(2)

@@ -59,8 +59,8 @@ def test_vectors_and_matrices():
     C, p = np.array([[2, 0.6, 0], [0.6, 1, -0.3], [0, -0.3, 1]]), np.array([0.2, 0.5, 0.3])
     x = drawn(
         """u[j] ~ MvNormal(p[j], C[j,k]); v[j] ~ MvNormal(0, prec=C[j,k]); d[j] ~ Dirichlet(4*p[j])
-        c[j] ~ Multinomial(7, p[j]); W[j,k] ~ Wishart(5, C[j,k]); V[j,k] ~ InverseWishart(14, C[j,k])
-        L[j,k] ~ LKJ(2); e[j] in Simplex""",
+        c[j] ~ Multinomial(7, p[j]); W[j,k] ~ Wishart(5, C[j,k])
+        V[j,k] ~ InverseWishart(14, C[j,k]); L[j,k] ~ LKJ(2); e[j] in Simplex""",
         {"C": C, "p": p},
     )
     for name, mean, cov in [

@@ -39,7 +39,7 @@ Place = tuple[Term, ...]  # the unit that a row belongs to
 
 
 def stated(bound: Bound, observed: bool) -> list[Sampled]:
-    """The `~` statements. Their log-density ignores their own gaps, and is -inf where it must be."""
+    """The `~` statements. A log-density ignores its own gaps, and is -inf where it must be."""
     assembly, found = bound.assembly, []
     regions = (region for region in assembly.regions.values() if region.statement.kind == "~")
     by_origin = {id(region.statement.origin): region for region in regions}

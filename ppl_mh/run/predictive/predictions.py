@@ -47,7 +47,10 @@ def prior_predictive(
     values = simulation.run(lambda name: np.empty(0), draws, stream)
     idata = from_groups(groups) if idata is None else idata
     for group, members in (("prior", quantities), ("prior_predictive", joint.observed)):
-        entries = {q.name: (("chain", "draw", *q.dims), values[q.name][None]) for q in members}
+        entries = {
+            q.name: (("chain", "draw", *q.dims), _like_data(bound, q.name, values)[None])
+            for q in members
+        }
         if entries:
             add_group(idata, group, dataset(entries, joint.coords))
     return idata
@@ -67,7 +70,7 @@ def predict(bound: Bound, idata: ArviZData, data: Any, new_levels: str, seed: An
         values = simulation.run(
             lambda name: posterior[variables[name].array], posterior.n, streams.spawn(1)[0]
         )
-        entries = {q.name: (q.dims, values[q.name]) for q in observed}
+        entries = {q.name: (q.dims, _like_data(bound, q.name, values)) for q in observed}
         return posterior.group(entries, bound.joint.coords)
 
     def predictions(bound: Bound, posterior: Posterior) -> xr.Dataset:
@@ -81,6 +84,11 @@ def predict(bound: Bound, idata: ArviZData, data: Any, new_levels: str, seed: An
     constants = data_groups(bindings[0].joint).get("constant_data", xr.Dataset())
     scanned = idata["predictions"].coords.keys() & constants.data_vars.keys()
     return add_group(idata, "predictions_constant_data", constants.drop_vars(scanned))
+
+
+def _like_data(bound: Bound, name: str, values: dict[str, np.ndarray]) -> np.ndarray:
+    """Counts with gaps are floats, and ArviZ 0.23 cannot plot them against integers."""
+    return values[name].astype(float, copy=False) if name in bound.assembly.filled else values[name]
 
 
 def _at_new_rows(new: NewData, posterior: Posterior, seed: np.random.SeedSequence) -> xr.Dataset:
