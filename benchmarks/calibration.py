@@ -5,6 +5,7 @@ stopped and resumed, and after a fix it repeats only the failures.
 """
 
 import argparse
+import gc
 import json
 import logging
 import signal
@@ -24,6 +25,7 @@ LONGEST = 120  # CPU seconds for one model
 
 def verdict(check, seed):
     logging.disable()
+    gc.set_threshold(200_000)  # compiling makes many small objects
     signal.setitimer(signal.ITIMER_PROF, LONGEST)  # it ends the process, even in compiled code
     start = time.process_time()
     try:

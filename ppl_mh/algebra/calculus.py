@@ -33,8 +33,12 @@ def _partial(term: Term, n: int) -> Term:
         case "*":
             zeros = [f for f in strong_zeros(term) if not f.boolean and may_be_log_zero(args[n])]
             return mul(*args[:n], *args[n + 1 :], *(compare("!=", f, 0) for f in zeros))
+        case "^" if n == 0:
+            base, p = args
+            root = p.high > 0 and p.low < 1  # infinitely steep at 0, where a distance may stay
+            return p * base ** (p - 1) * (compare("!=", base, 0) if root else ONE)
         case "^":
-            return args[1] * args[0] ** (args[1] - 1) if n == 0 else term * log(args[0])
+            return term * log(args[0])
     partial = FUNCTIONS[term.op].partials(*args)[n]
     if partial is None:  # a central difference: errors near 1e-10, and NUTS is exact regardless
         h = 1e-5 * args[n]

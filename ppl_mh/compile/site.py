@@ -59,7 +59,9 @@ class SiteDensity:
             for old, new in zip(site.old, site.new, strict=True):
                 f.assign(old, new)
             self.refresh(self.term)
-        return f.real(f.with_matrices(self.term))
+        value = f.real(f.with_matrices(self.term))
+        # +inf comes of dividing by a tail's mass that underflowed; a chain would never leave it.
+        return f.let("density", f.call("select", f"{value} < {f.use('inf')}", value, f.use("nan")))
 
     def refresh(self, *terms: Term) -> None:
         """Run again the recursions that the terms read."""

@@ -13,7 +13,7 @@ from ppl_mh.algebra.arithmetic import add, factors, may_be_undefined, mul, parti
 from ppl_mh.algebra.linear import Part, expand
 from ppl_mh.algebra.numeric import BLOCK, evaluate
 from ppl_mh.algebra.sums import apart, substitute, total
-from ppl_mh.algebra.terms import Term, count, data, index, number, walk
+from ppl_mh.algebra.terms import Array, Term, count, data, index, number, walk
 from ppl_mh.derive.rows import distinct_rows
 from ppl_mh.language.joint import Factor
 
@@ -40,7 +40,7 @@ def reduce_squares(factor: Factor) -> list[Factor] | None:
         return None  # a zero in R would not cancel the atom as its guard does
     varying = [outer, *(part.atom for part in parts)]
     keys = _keys(varying, rows)
-    blank = dict.fromkeys(keys, number(0))
+    blank = dict.fromkeys(keys, Array("key", integer=True)[()])
     if any(not substitute(t, blank).indices.isdisjoint(rows) for t in varying):
         return None
     everything = not outer.indices.isdisjoint(rows)

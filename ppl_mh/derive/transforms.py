@@ -21,6 +21,7 @@ from ppl_mh.algebra.terms import (
     data,
     index,
     size,
+    walk,
 )
 from ppl_mh.derive.hierarchy import Correlated, Standard
 from ppl_mh.derive.summands import Summand
@@ -109,7 +110,8 @@ def _always_finite(bound: Term) -> bool:
         return any(map(_always_finite, bound.args))
     if bound.op in ("where", "largest", "*", "+"):
         return all(map(_always_finite, bound.args))
-    return bound.op != "number" or abs(bound.value) < np.inf
+    known = (t for t in walk(bound) if t.op in ("number", "element") and not t.unknowns)
+    return all(max(-t.low, t.high) < np.inf for t in known)
 
 
 def hierarchical(variable: Variable, prior: Standard, logged: bool) -> Transform:

@@ -36,7 +36,7 @@ def example(seed):
 
 
 def holds(check):
-    """`check` gives a term and its right values, which must exist often enough to mean something."""
+    """`check` gives a term and its right values, which must often exist."""
     compared = 0
     for seed in SEEDS:
         term, expected = check(*example(seed), seed)

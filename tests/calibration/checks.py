@@ -141,7 +141,7 @@ def _replay(case, posterior):
 
 
 class Features:
-    """Bounded functions of a state: the ranks of its elements and log-density, and their products."""
+    """Bounded functions of a state: ranks of its elements and log-density, and their products."""
 
     def __init__(self, case, posterior, rng):
         self.places = [
@@ -199,7 +199,7 @@ class Features:
 
 
 def check_density(problem, seed):
-    """Check the value, constants and Jacobian included, and the gradient. False if there is none."""
+    """Check the value, with constants and Jacobian, and the gradient. False if there is none."""
     rng, case = np.random.default_rng(seed), problem.case
     if any(part is not None for _, _, part in _free(case)):
         return False
@@ -227,7 +227,7 @@ def check_density(problem, seed):
             for d in h
         ]
         assert np.allclose(gradient, slopes, 1e-4, 1e-5 + 1e-8 * abs(value)), (
-            f"the gradient in {density.names} is {gradient}, not {np.array(slopes)}, at {x.tolist()}"
+            f"the gradient in {density.names} is {gradient}, not {np.array(slopes)}, at {x}"
         )
     return True
 

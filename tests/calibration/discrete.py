@@ -80,11 +80,9 @@ def counts(d):
     )
     d.say(f"{left} ~ {prior}")
     if d.maybe(0.25):
-        d.say(
-            f"m ~ {d.pick('Binomial({}, p)', 'DiscreteUniform(0, {})').format(n.replace('[i]', '[0]'))}"
-        )
-        n = d.pick("m", f"({n} - m/2)**2" if left == "n" else "m")
-        n = "m" if "**" in n else n
+        most = n.replace("[i]", "[0]")
+        d.say(f"m ~ {d.pick(f'Binomial({most}, p)', f'DiscreteUniform(0, {most})')}")
+        n = "m"
     if d.maybe(0.15):
         d.say(f"require {left} {d.pick('>= 2', '< 2*r', '!= 3')}")
     d.observe(

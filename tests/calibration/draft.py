@@ -135,7 +135,8 @@ class Draft:
             f"Binomial(4, expit({mean}))",
             self.count(f"exp(({mean})/2)"),
             self.positive(f"exp(({mean})/2)"),
-            f"Censored({self.pick('Normal', 'Logistic', 'Laplace')}({mean}, {sd}), {self.bounds(-1, 1)})",
+            f"Censored({self.pick('Normal', 'Logistic', 'Laplace')}({mean}, {sd}), "
+            f"{self.bounds(-1, 1)})",
         )
 
     def scale(self, name):

@@ -1,4 +1,4 @@
-"""The distributions again, from numpy and scipy alone. Values and parameters end in a batch axis."""
+"""The distributions again, from numpy and scipy. Values and parameters end in a batch axis."""
 
 import numpy as np
 from scipy import special, stats

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import optimize, special, stats
 
 import ppl_mh as mh
-from tests.judge import assert_mean, run, weighted
+from tests.judge import assert_mean, quadrature, run, weighted
 
 
 def test_a_strict_bound_on_a_count_excludes_its_end():
@@ -40,3 +40,38 @@ def test_a_branch_that_no_row_takes_may_be_undefined():
     mean, _ = weighted(a[:, 0], np.log(likelihood).sum(1) - a[:, 0] ** 2 / 2)
     for steps in ([], [mh.Gibbs("z")]):
         assert_mean(run(mh.Model(text, {"y": y}), 20_000, steps=steps, check=False)["a"], mean)
+
+
+def test_a_tail_mass_that_underflows_does_not_trap_a_chain():
+    model = mh.Model("r ~ LogNormal(1, 1); y ~ Truncated(Poisson(r), upper=4)", {"y": 4})
+
+    def log_density(t):
+        terms = np.arange(5)[:, None] * t - special.gammaln(np.arange(1, 6))[:, None]
+        return terms[4] - special.logsumexp(terms, 0) - (t - 1) ** 2 / 2
+
+    assert_mean(np.log(run(model, check=False)["r"]), quadrature(log_density, -6, 8)[0])
+
+
+def test_a_bound_may_be_infinite_for_some_elements():
+    low, high = np.array([0, 1, -np.inf, -np.inf]), np.array([1, np.inf, 0, np.inf])
+    model = mh.Model("x[j] ~ Normal(0, 1); require a[j] < x[j] < b[j]", {"a": low, "b": high})
+    draws = run(model, steps=[mh.NUTS("x")], check=False)
+    assert_mean(draws["x"], stats.truncnorm.mean(low, high))
+
+
+def test_a_column_may_be_both_a_subscript_and_a_covariate():
+    rng = np.random.default_rng(0)
+    g, x, y = rng.integers(0, 2, 40), *rng.normal(size=(2, 40))
+    text = "a[j] in Reals; y[i] ~ Normal(tanh(a[g[i]] + a[0]*g[i]*x[i]), 1)"
+    density = mh.Model(text, {"g": g, "x": x, "y": y}, indices={"j": 2}).log_density()
+    a = np.array([0.3, -0.8])
+    expected = stats.norm.logpdf(y, np.tanh(a[g] + a[0] * g * x)).sum()
+    assert density.value_and_gradient(a)[0] == pytest.approx(expected)
+
+
+def test_a_distance_of_zero_has_a_gradient():
+    text = """l[k] ~ Gamma(3, 3)
+    y[i] ~ MvNormal(0, cov=exp(-sqrt(Sum((X[i,k] - X[j,k])**2/l[k]**2, k))))"""
+    data = {"X": [[0, 1], [1, 0.5], [2, 2]], "y": [0.3, -1, 1]}
+    at, x = mh.Model(text, data).log_density().value_and_gradient, np.array([0.2, -0.3])
+    assert at(x)[1] == pytest.approx(optimize.approx_fprime(x, lambda x: at(x)[0]), 1e-4)
