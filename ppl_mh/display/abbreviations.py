@@ -6,8 +6,9 @@ from functools import cached_property
 from itertools import count, permutations
 
 from ppl_mh.algebra.arithmetic import add, addends, factors, mul
-from ppl_mh.algebra.sums import rewrite, substitute, total
-from ppl_mh.algebra.terms import MATRIX_FUNCTIONS, Array, Term, node, ordered
+from ppl_mh.algebra.sums import fresh, rewrite, substitute, total
+from ppl_mh.algebra.terms import MATRIX_FUNCTIONS, ZERO, Array, Term, index, node, ordered
+from ppl_mh.display.spelling import spelt
 from ppl_mh.display.tidy import parts, tidy
 from ppl_mh.language.joint import Joint
 
@@ -52,13 +53,20 @@ class Definitions:
 
 def _instance(t: Term, element: Term, value: Term) -> Term | None:
     """±element at other indices, if the term is ±value there."""
-    if t.op != value.op or len(t.indices) != len(element.args):
+    if (t.op, len(t.args), len(t.indices)) != (value.op, len(value.args), len(element.args)):
         return None
     for order in permutations(ordered(t.indices)):
         renamed = dict(zip(element.args, order, strict=True))
-        if (there := substitute(value, renamed)) is t or -there is t:
-            return element.value[order] * (1 if there is t else -1)
+        there = substitute(value, renamed)
+        for sign in (1, -1):
+            if _same(sign * there, t):
+                return sign * element.value[order]
     return None
+
+
+def _same(a: Term, b: Term) -> bool:
+    """But for primes on the indices that they bind."""
+    return a is b or spelt(a, ZERO) is spelt(b, ZERO)
 
 
 def rejoined(term: Term) -> Term:
@@ -101,13 +109,17 @@ class Names:
         indices = (*ordered(value.indices.difference(last)), *last) if last else ()
         for element, known in self.given:
             renamed = dict(zip(element.args, indices, strict=False))
-            if len(element.args) == len(indices) and substitute(known, renamed) is value:
+            if len(element.args) == len(indices) and _same(substitute(known, renamed), value):
                 return element.value[indices]
         taken = self.taken | {element.name for element, _ in self.given}
         name = next(n for k in count() if (n := letter + str(k or "")) not in taken)
-        element = Array(name, tuple(i.range.stop for i in indices))[indices]
-        self.given.append((element, value))
-        return element
+        array, plain = Array(name, tuple(i.range.stop for i in indices)), []
+        for i in indices:
+            plain.append(fresh(index(i.name.rstrip("'"), i.range.stop, i.range.start), plain))
+        self.given.append(
+            (array[*plain], substitute(value, dict(zip(indices, plain, strict=True))))
+        )
+        return array[indices]
 
     def matrices(self, term: Term) -> Term:
         """A name for each matrix that is inverted or has its determinant taken, if it has none."""

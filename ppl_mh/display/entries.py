@@ -15,6 +15,7 @@ from ppl_mh.display.laws import law_of
 from ppl_mh.display.lines import Formula, Writer
 from ppl_mh.display.ratio import acceptance_of
 from ppl_mh.display.tidy import parts
+from ppl_mh.display.vectors import vector_law
 from ppl_mh.language.joint import Factor, Variable
 
 LONGEST_FORMULA = 600  # parts of the terms that it is made from
@@ -83,15 +84,18 @@ def entries(plan: steps.Plan, allowance: int) -> list[Entry]:
         move = Move(words, step.reason, ratio, is_block(step))
         for variable in moved(step):
             moves[variable].append(move)
+    by_site = {v for s in plan.steps if isinstance(s, steps.SiteStep) for v in s.variables}
     return [
-        Entry(repr(v.element).replace(" ", ""), formulas.conditionals(v), moves[v])
+        Entry(
+            repr(v.element).replace(" ", ""), formulas.conditionals(v, v not in by_site), moves[v]
+        )
         for v in plan.joint.variables
     ]
 
 
 class _Formulas:
     def __init__(self, plan: steps.Plan, allowance: int) -> None:
-        self.allowance, self.write = allowance, Writer(plan.joint)
+        self.allowance, self.joint, self.write = allowance, plan.joint, Writer(plan.joint)
         # The plan's own factors are hoisted, so they no longer show the data.
         self.factors = _by_unknown(plan.joint.factors)
         self.hoisted = _by_unknown(plan.factors)
@@ -106,8 +110,12 @@ class _Formulas:
         near = {a for f in lost for a in f.term.unknowns} - {v.array for v in step.variables}
         return near.difference(*(f.term.unknowns for f in step.factors)) if near else near
 
-    def conditionals(self, variable: Variable) -> list[Formula]:
-        c = self._condition(variable)
+    def conditionals(self, variable: Variable, together: bool) -> list[Formula]:
+        """`together` if its elements are not moved one at a time."""
+        own = self._factors(variable)
+        if own is not None and together and (law := vector_law(own, variable, self.joint)):
+            return [self.write(law)]
+        c = None if own is None else condition(own, variable)
         places = [] if c is None else _places(c)
         if c is None or parts(*c.terms) > len(places) * LONGEST_FORMULA:
             text = f"{variable.name} | rest is too long to show here; conditional() gives it."
@@ -115,14 +123,16 @@ class _Formulas:
         return [self.write(law_of(c, (*place, *c.site.own_indices))) for place in places]
 
     def acceptance(self, step: steps.Metropolis) -> Formula:
-        c = self._condition(*step.variables)
+        own = self._factors(*step.variables)
+        c = None if own is None else condition(own, *step.variables)
         if c is None or not self._affords(parts(*c.terms, step.hastings), LONGEST_FORMULA):
             return Formula(
                 "The acceptance probability is too long to show here; acceptance() gives it.", ""
             )
         return self.write(acceptance_of(step, c))
 
-    def _condition(self, *variables: Variable) -> Conditional | None:
+    def _factors(self, *variables: Variable) -> list[Factor] | None:
+        """Those that mention the unknowns, unless they are too long."""
         own: dict[object, Factor] = {}
         size = 0
         for variable in variables:
@@ -139,9 +149,7 @@ class _Formulas:
             self.size(f) * max(1, sum(len(mentions(f.term, v.array)) for v in variables))
             for f in own.values()
         )
-        if not self._affords(size, FEW_ELEMENTS * LONGEST_FORMULA):
-            return None
-        return condition(own.values(), *variables)
+        return list(own.values()) if self._affords(size, FEW_ELEMENTS * LONGEST_FORMULA) else None
 
     def _affords(self, size: int, most: int) -> bool:
         if size >= min(most, self.allowance):

@@ -20,7 +20,8 @@ STORED_PARTS = 1_500  # of all the formulas that a run keeps with its draws
 SHOWN_PARTS = 40_000  # of all those that are printed
 # Before a sign or a word, or after a comma, but not the one before a sum's index.
 BREAKS = re.compile(
-    r" (?=([-+] )|for |if |and |or )|(?<=,) (?![\w']+[,)]|\([\w']+, \d|\d+[,)])|(?<=\))(?=([*/])[(\w]+\b)"
+    r" (?=([-+] )|for |if |and |or )|(?<=,) (?![\w']+[,)]|\([\w']+, \d|\d+[,)])"
+    r"|(?<=\))(?=([*/])[(\w]+\b)"
 )
 Row = tuple[int, Formula | str]  # an indentation, and a formula or a sentence
 

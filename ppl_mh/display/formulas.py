@@ -15,6 +15,7 @@ from ppl_mh.display.laws import SPACES, Kernel, Known, law_of
 from ppl_mh.display.objects import Proportional, Space, Transformed
 from ppl_mh.display.ratio import acceptance_of
 from ppl_mh.display.symbolic import Converter
+from ppl_mh.display.vectors import vector_law
 from ppl_mh.errors import ModelError
 from ppl_mh.language.binding import Bound
 from ppl_mh.language.steps import MH
@@ -22,16 +23,19 @@ from ppl_mh.language.symbolic import FAMILIES, Truncated
 
 
 def conditional(bound: Bound, unknown: Any) -> sp.Basic:
-    """The full conditional of an unknown's general element, or of the element named."""
+    """The full conditional of the element named; for a bare name, of a vector or a general element."""
     variable, subscripts = bound.unknown(unknown)
-    c = condition(split(bound.joint.factors), variable)
+    factors = split(bound.joint.factors)
+    if subscripts is None and (whole := vector_law(factors, variable, bound.joint)):
+        return _distribution(whole, Converter(bound.symbols, whole.element))
+    c = condition(factors, variable)
     subscripts = variable.indices if subscripts is None else subscripts
     own, n = subscripts[len(c.site.indices) :], len(c.site.indices)
     others = frozenset().union(*(s.indices for s in subscripts[:n]))
-    whole = all(
+    entire = all(
         s.op == "index" and s.range == i.range for s, i in zip(own, c.site.own_indices, strict=True)
     )
-    if not whole or len(set(own) - others) < len(own):
+    if not entire or len(set(own) - others) < len(own):
         raise ModelError(
             f"{variable.name} lies in {SPACES[variable.space]}, so it has a conditional only "
             f"as a whole: write {variable.element!r}, not {unknown}."
@@ -86,4 +90,10 @@ def _support(law: Kernel, convert: Converter) -> sp.Set:
         return sp.Integers if low == -sp.oo == -high else sp.Range(low, high + 1)
     else:
         whole = sp.Integers
-    return sp.Intersection(whole, sp.Interval(low, high), evaluate=False)
+    x = convert.expression(law.element)
+    tests = (
+        to(x, end, evaluate=False)
+        for to, end in ((sp.Ge, low), (sp.Le, high))
+        if not end.is_infinite
+    )
+    return sp.ConditionSet(x, sp.And(*tests), whole)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass, replace
 
+from ppl_mh.algebra.sums import fresh
 from ppl_mh.algebra.terms import FALSE, INFINITY, ONE, TRUE, Term, number, walk
 from ppl_mh.derive.sites import level_count
 from ppl_mh.display.abbreviations import SHORT, Definitions, Names, rejoined
@@ -46,7 +47,7 @@ class Writer:
             return spelt(short(t), x)
 
         if isinstance(shown, Known):
-            given = _with_precision_named(shown.parameters, names, short)
+            given = _with_precision_named(shown, names, short)
             known = replace(
                 shown,
                 subject=spell(shown.subject),
@@ -76,10 +77,14 @@ class Writer:
 
 
 def _with_precision_named(
-    given: dict[str, Term], names: Names, short: Callable[[Term], Term]
+    law: Known, names: Names, short: Callable[[Term], Term]
 ) -> dict[str, Term]:
     """A normal's mean is divided by its precision, which is then written only once."""
-    precision = given.get("prec", ONE)
+    given, precision = law.parameters, law.parameters.get("prec", ONE)
+    if law.family == "MvNormal":
+        row = law.element.args[-1]
+        own = row, fresh(row, law.element.args)
+        return given | {"prec": names.name(short(precision), "P", own)}
     if precision.op != "+" or parts(precision) <= SHORT:
         return given
     name = names.name(short(precision), "P")

@@ -12,7 +12,6 @@ from typing import Any
 from ppl_mh.algebra.arithmetic import coefficient, factors, mul, partition
 from ppl_mh.algebra.logic import compare, negate
 from ppl_mh.algebra.terms import (
-    COMPARISONS,
     INFINITY,
     ONE,
     ZERO,
@@ -23,6 +22,7 @@ from ppl_mh.algebra.terms import (
     number,
     walk,
 )
+from ppl_mh.display.tidy import exponential
 
 MIRRORED = {"<": ">", "<=": ">=", "==": "==", "!=": "!="}
 
@@ -49,6 +49,8 @@ def _spell(term: Term, renamed: dict[Term, Term], taken: set[str], element: Term
         args = [visit(a) for a in t.args]
         if t.op == "+":
             args = _ordered_addends(args)
+        elif t.op in ("min", "max"):
+            args = [*dict.fromkeys(b for a in args for b in (a.args if a.op == t.op else (a,)))]
         elif t.op == "*":
             args = sorted((f for a in args for f in factors(a)), key=_factor_order)
         elif t.op in ("==", "!=") and is_mirrored(args[0], args[1], element):
@@ -76,12 +78,12 @@ def _elementary(t: Term) -> Term:
         case "softplus":
             return log_sum(ONE, node("exp", t.args))
         case "logaddexp":
-            return log_sum(*(node("exp", (a,)) for a in t.args))
+            return log_sum(*(exponential(a, lambda _: True) for a in t.args))
         case "sum":
             inside, outside = partition(t.args[0], lambda f: f.indices & set(t.bound))
             return t if outside is ONE else node("*", (outside, node("sum", (inside, *t.bound))))
         case "logsumexp":
-            return node("log", (node("sum", (node("exp", t.args[:1]), *t.bound)),))
+            return node("log", (node("sum", (exponential(t.args[0], lambda _: True), *t.bound)),))
         case "require":
             return node("where", (t.args[0], ZERO, -INFINITY))
         case "where" if t.args[0].op == "!=":
@@ -152,19 +154,22 @@ def _factor_order(t: Term) -> tuple[Any, ...]:
     base = t.args[0] if t.op == "^" else t
     kinds = (
         t.op == "number",
-        t.op in (*COMPARISONS, "or"),
+        t.boolean and all(u.op != "element" for u in walk(t)),  # it may guard a subscript
+        t.boolean,
         base.op in ("element", "index", "number", "pi"),
         base.op in ("+", "*"),
         not base.bound and base.op != "exp",
         True,
     )
-    return kinds.index(True), base.op == "exp", bool(base.indices), not base.unknowns, repr(base)
+    return kinds.index(True), base.op == "exp", bool(base.args), not base.unknowns, repr(base)
 
 
 def fraction(t: Term) -> tuple[bool, list[Term], list[Term]]:
     """Whether a product is negative, and its factors above and below the line."""
     c, rest = coefficient(t)
     top, bottom = (abs(c), 1) if isinstance(c, float) else abs(Fraction(c)).as_integer_ratio()
+    if isinstance(c, float) and len(str(shortest(1 / top))) + 8 < len(str(top)):
+        top, bottom = 1, 1 / top  # 1/0.72, not 1.388888888888889
     above, below = list(factors(number(top))), list(factors(number(bottom)))
     for f in factors(rest):
         if f.op == "^" and f.args[1].op == "number" and f.args[1].value < 0:

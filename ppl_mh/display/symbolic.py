@@ -72,6 +72,8 @@ class Converter:
             return indexed[args] if args else symbol
         if t.op in ("+", "*", "^"):
             return {"+": sp.Add, "*": sp.Mul, "^": sp.Pow}[t.op](*args)
+        if t.op in ("min", "max"):
+            return (sp.Min if t.op == "min" else sp.Max)(*args, evaluate=False)
         blanks = sp.symbols("x y z")[: len(args)]
         form = FUNCTIONS[t.op].symbolic(*blanks)
         if form.args == blanks:  # left unevaluated: sympy would work out loggamma(10**8) exactly

@@ -13,7 +13,7 @@ from ppl_mh.algebra.arithmetic import add, addends, coefficient, factors, mul, p
 from ppl_mh.algebra.functions import apply, log
 from ppl_mh.algebra.linear import expand
 from ppl_mh.algebra.logic import compare, negate, where
-from ppl_mh.algebra.sums import apart, rebuild, rewrite, substitute, total
+from ppl_mh.algebra.sums import apart, rebuild, rewrite, total
 from ppl_mh.algebra.terms import (
     COMPARISONS,
     ONE,
@@ -55,7 +55,7 @@ def _tidied(t: Term) -> Term:
         case "^" if t.args[0].op == "+":
             return _power(*t.args)
         case "sum":
-            return total(mul(*map(_faced, factors(t.args[0]))), *t.bound)
+            return total(mul(*map(_faced, factors(_power(t.args[0], ONE)))), *t.bound)
         case "abs":
             return apply("abs", _facing(t.args[0]))
         case "log" if t.args[0].op == "where":
@@ -100,7 +100,8 @@ def _absorbed(c: Number, term: Term) -> Term | None:
 
 
 def _power(base: Term, exponent: Term) -> Term:
-    if exponent.op != "number":
+    """The power of a bracket, without the number that all its addends share."""
+    if exponent.op != "number" or base.op != "+":
         return power(base, exponent)
     base = _facing(base) if exponent.value % 2 == 0 else base
     content, *others = {abs(coefficient(a)[0]) for a in base.args}

@@ -1,4 +1,4 @@
-"""The transition probabilities of each update in a Plan, from the terms that are compiled for it."""
+"""The moves of each update in a Plan, worked out from the same terms that are compiled."""
 
 import math
 from collections.abc import Callable, Iterator

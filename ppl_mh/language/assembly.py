@@ -10,7 +10,7 @@ from ppl_mh.algebra.numeric import evaluate
 from ppl_mh.algebra.sums import reduction
 from ppl_mh.algebra.terms import TRUE, Term, count, data, ordered
 from ppl_mh.errors import ModelError
-from ppl_mh.language.axes import MAX_ELEMENTS, Axes
+from ppl_mh.language.axes import Axes
 from ppl_mh.language.definitions import Definer
 from ppl_mh.language.densities import Factors
 from ppl_mh.language.distributions.base import Condition
@@ -18,6 +18,7 @@ from ppl_mh.language.energies import check_energy
 from ppl_mh.language.holes import Holes, gather_holes, with_gaps
 from ppl_mh.language.joint import Joint, Quantity, Variable
 from ppl_mh.language.labels import find_gaps, is_text
+from ppl_mh.language.limits import MAX_ELEMENTS
 from ppl_mh.language.namespace import Namespace
 from ppl_mh.language.ordering import components
 from ppl_mh.language.outline import Outline, innermost

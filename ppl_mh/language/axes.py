@@ -9,10 +9,9 @@ import numpy as np
 from ppl_mh.algebra.terms import Term, index
 from ppl_mh.errors import ModelError
 from ppl_mh.language.labels import distinct, is_text, keys_of, listed, positions
+from ppl_mh.language.limits import MAX_ELEMENTS
 from ppl_mh.language.outline import RESERVED, Outline, innermost
 from ppl_mh.language.syntax import Mistake, Statement, Syntax, blame, names
-
-MAX_ELEMENTS = 10**8  # of an index, an unknown or a definition
 
 Key = str | tuple[str, int]  # an index, or an array and one of its axes
 
@@ -189,7 +188,8 @@ class Axes:
                 both = f"{length} from {source} and {other} from {reason}"
                 self._refuse(axis, f"{name} has two lengths: {both}{self._tie(axis)}")
         if not 0 <= length <= MAX_ELEMENTS:
-            self._refuse(axis, f"{name} has length {length:,}; the limit is {MAX_ELEMENTS:,}")
+            limit = f"the limit is {MAX_ELEMENTS:,}" if length > 0 else "it cannot be negative"
+            self._refuse(axis, f"{name} has length {length:,.16g}; {limit}")
         axis.length = length
 
     def _tie(self, axis: Axis) -> str:

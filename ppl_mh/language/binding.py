@@ -46,6 +46,8 @@ def bind(
         return Bound(Assembly(Outline(program, gather(data))))
     except RecursionError:
         raise ModelError("the model is nested too deeply; use indices and sums") from None
+    except MemoryError as error:
+        raise ModelError(f"the model does not fit in memory: {error}") from None
 
 
 class Bound:

@@ -1,16 +1,17 @@
 """Finding where a condition fails for the data, and saying where that is."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from ppl_mh.algebra.arithmetic import factors, mul
-from ppl_mh.algebra.numeric import State, evaluate
+from ppl_mh.algebra.numeric import BLOCK, State, evaluate
 from ppl_mh.algebra.sums import rewrite, substitute, total
 from ppl_mh.algebra.terms import (
     COMPARISONS,
     FALSE,
     TRUE,
+    ZERO,
     Term,
     count,
     data,
@@ -19,10 +20,9 @@ from ppl_mh.algebra.terms import (
     ordered,
     walk,
 )
+from ppl_mh.language.limits import MAX_GUESSES, MAX_TERMS
 from ppl_mh.language.namespace import Namespace
 from ppl_mh.language.syntax import Mistake
-
-MAX_TERMS = 10**10  # values that the indices of a statement and its sums take together
 
 Point = dict[Term, Term]  # index -> number
 _WHOLE_OPERATIONS = {"+", "*", "where", "or", "mod", "min", "max", "abs", *COMPARISONS}
@@ -32,17 +32,42 @@ def failure(holds: Term, context: Term = TRUE, state: State | None = None) -> Po
     """The first values of the indices at which the context holds and the condition does not."""
     if holds is TRUE or context is FALSE:
         return None
-    fault = context * (1 - holds)  # unlike a negation, this catches NaN
     indices = ordered(holds.indices | context.indices)
     if count(indices) > MAX_TERMS:
         raise Mistake(f"checking this takes over {MAX_TERMS:,} cases")
-    if not evaluate(total(fault, *indices), (), state):
-        return None
-    point: Point = {}
-    for k, i in enumerate(indices):
-        faults = evaluate(total(substitute(fault, point), *indices[k + 1 :]), (i,), state)
-        point[i] = number(i.range[int(np.argmax(faults != 0))])
-    return point
+    return _first(context * (1 - holds), indices, state)  # unlike a negation, this catches NaN
+
+
+def _first(fault: Term, indices: tuple[Term, ...], state: State | None) -> Point | None:
+    if not indices:
+        return {} if evaluate(fault, (), state) else None
+    i, rest = indices[0], indices[1:]
+    for part in _windows(indices):
+        there = substitute(fault, {i: part})
+        if there is not ZERO and (found := evaluate(total(there, *rest), (part,), state)).any():
+            point = {i: number(part.range[int(np.argmax(found != 0))])}
+            return point | (_first(substitute(fault, point), rest, state) or {})
+    return None
+
+
+def truth(condition: Term, indices: tuple[Term, ...]) -> np.ndarray:
+    """Where a condition on the data holds, as booleans."""
+    if not indices:
+        return evaluate(condition) != 0
+    i, found = indices[0], np.empty([len(i.range) for i in indices], bool)
+    for part in _windows(indices):
+        there = substitute(condition, {i: part})
+        rows = slice(part.range.start - i.range.start, part.range.stop - i.range.start)
+        found[rows] = there.value if there.op == "number" else evaluate(there, (part, *indices[1:]))
+    return found
+
+
+def _windows(indices: tuple[Term, ...]) -> Iterator[Term]:
+    """Parts of the first index. Within one, the range of the index often decides a condition."""
+    i, parts = indices[0], min(16, 1 + count(indices) // BLOCK)
+    step = max(1, -(-len(i.range) // parts))
+    for start in i.range[::step]:
+        yield index(i.name, min(start + step, i.range.stop), start)
 
 
 def relevant(context: Term, term: Term) -> Term:
@@ -68,7 +93,13 @@ def spread_over_unknowns(terms: Iterable[Term], reach: int) -> list[Term]:
         if t.op in _WHOLE_OPERATIONS and all(a.integer or not a.unknowns for a in t.args):
             return None
         if t not in stand_ins:
-            near = np.arange(max(t.low, -reach), min(t.high, reach) + 1) if t.low <= reach else []
+            low, high = np.clip([t.low, t.high], -reach, reach)
+            if (high - low + 1) * count(s.args[0] for s in stand_ins.values()) > MAX_GUESSES:
+                raise Mistake(
+                    f"the unknowns here take over {MAX_GUESSES:,} values together, too many to "
+                    "check; keep a subscript in range with Min and Max, and end a Piecewise in True"
+                )
+            near = np.arange(low, high + 1) if t.low <= reach and -reach <= t.high else []
             far = np.clip([-(2**50), 2**50], t.low, t.high)
             values = np.unique(np.concatenate([near, far]))
             stand_ins[t] = data("", values)[index(f" {len(stand_ins)}", len(values))]

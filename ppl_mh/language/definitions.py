@@ -6,14 +6,13 @@ from collections.abc import Sequence
 from ppl_mh.algebra.intervals import TINY
 from ppl_mh.algebra.logic import either, where
 from ppl_mh.algebra.terms import TRUE, ZERO, Array, Term, walk
+from ppl_mh.language.limits import MAX_STEPS
 from ppl_mh.language.namespace import Entry, Namespace
 from ppl_mh.language.ordering import components
 from ppl_mh.language.recursion import Piece, by_cases, schedule
 from ppl_mh.language.regions import Region
 from ppl_mh.language.syntax import Mistake, blame
 from ppl_mh.language.translation import Translator
-
-MAX_STEPS = 10**6  # of a recursion on the data alone, which is run without compiling
 
 
 class Definer:
@@ -80,6 +79,8 @@ class Definer:
             raise Mistake(f"{' and '.join(group)} recurse together, so they need the same shape")
         outside = {n for name in group for n in self.needs[name] if n not in group}
         inputs = frozenset().union(*(entries[n].term.unknowns for n in outside if n in entries))
+        if not inputs and math.prod(shape) > MAX_STEPS:
+            raise Mistake(f"a recursion on data alone may have {MAX_STEPS:,} steps; supply it")
         for low in (TINY, 0.0, -math.inf):  # a lower bound that each step keeps holds throughout
             arrays = {name: Array(name, shape, low=low, inputs=inputs) for name in kept}
             for name, array in arrays.items():
@@ -96,10 +97,6 @@ class Definer:
             array.definition = loops
         if inputs:
             return
-        if math.prod(shape) > MAX_STEPS:
-            raise Mistake(
-                f"a recursion on data alone may have {MAX_STEPS:,} steps; supply {kept[0]}"
-            )
         for name in (*kept, *(name for (name,) in others)):
             entry = entries[name]
             term = namespace.work_out(name, entry.term, entry.indices)

@@ -76,8 +76,10 @@ class Factors:
             present = negate(holes.entry.covers(subscripts)) if known else FALSE
         if count(region.indices) and guard is not FALSE:
             self.constrain([*_finite(law), *law.validity()], guard, origin)
+            built_in = {value.value} if law.space not in ("real", "integer") else set()
             for identity in law.identities(value):
-                self._check_identity(identity, guard)
+                if built_in.isdisjoint(identity.subject.unknowns):
+                    self._check_identity(identity, guard)
             if known and holes and not law.rank:
                 filled = substitute(known, dict(zip(entry.indices, subscripts, strict=True)))
                 self._weigh(law, filled, region.indices, guard * present, origin)

@@ -15,9 +15,10 @@ from ppl_mh.algebra.intervals import to_float
 from ppl_mh.errors import ModelError
 from ppl_mh.language.foreign import translate
 from ppl_mh.language.joint import Origin
+from ppl_mh.language.limits import MAX_DEPTH
 from ppl_mh.language.statements import Length, SimplexSet, as_condition
 from ppl_mh.language.symbolic import Symbolic
-from ppl_mh.language.syntax import MAX_DEPTH, Mistake, Statement, Syntax, literal, located
+from ppl_mh.language.syntax import Mistake, Statement, Syntax, literal, located
 
 _OPERATORS = {sp.Add: "+", sp.Mul: "*", sp.Pow: "^", sp.And: "and", sp.Or: "or", sp.Not: "not"}
 _SETS = ("Reals", "Integers", "Naturals", "Naturals0")

@@ -8,11 +8,9 @@ from typing import Any
 
 from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedToken
 
-from ppl_mh.errors import ModelError
 from ppl_mh.language.joint import Origin
-from ppl_mh.language.syntax import MAX_DEPTH, Mistake, Position, Statement, Syntax, literal, located
-
-MAX_CHARACTERS = 100_000
+from ppl_mh.language.limits import MAX_CHARACTERS, MAX_DEPTH, MAX_STATEMENTS, MAX_TOKENS
+from ppl_mh.language.syntax import Mistake, Position, Statement, Syntax, literal, located
 
 HINTS = {
     "−–—": "write -",
@@ -60,7 +58,7 @@ PERCENT: "%"
 COMPARE: /<=|>=|==|!=|<|>/
 NAME: /[^\W\d²³][^\W²³]*/
 NUMBER: /([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?/
-BREAK: /[\n;]/
+BREAK: /;|\n\s*/
 %declare _STATEMENT _EXPRESSION
 %ignore /[^\S\n]+|#[^\n]*/
 """
@@ -73,7 +71,9 @@ def _at(token: Any) -> Position:
 def _negative(tree: Syntax, at: Position | None = None) -> Syntax:
     if tree.op == "number":
         return literal(-tree.value, at or tree.at)
-    return Syntax("*", [literal(-1, at), *(tree.args if tree.op == "*" else [tree])])
+    first, *rest = tree.args if tree.op == "*" else [tree]
+    signed = [_negative(first, at)] if first.op == "number" else [literal(-1, at), first]
+    return Syntax("*", [*signed, *rest])
 
 
 def _limit(tree: Syntax) -> Syntax:
@@ -164,8 +164,11 @@ def _parser() -> Lark:
 
 
 def parse_statements(text: str) -> list[Statement]:
-    statements = []
-    for tokens in _split(text):
+    statements, parts = [], list(_split(text))
+    for tokens in parts[MAX_STATEMENTS:]:
+        message = f"there are over {MAX_STATEMENTS:,} statements; use indices"
+        raise located(message, _excerpt(text, tokens), _at(tokens[0]))
+    for tokens in parts:
         kind, right, left, guard = _parse(text, tokens, "_STATEMENT")
         if left is not None and left.op != "name":
             raise located("a constant cannot be on the left", _excerpt(text, tokens), left.at)
@@ -176,7 +179,7 @@ def parse_statements(text: str) -> list[Statement]:
 
 def parse_expression(text: str) -> tuple[Syntax, str]:
     """One expression, which may run over several lines, and its text on one line."""
-    tokens = [token for token in _tokens(text) if token != "\n"]
+    tokens = [token for token in _tokens(text) if token[0] != "\n"]
     if not tokens:
         raise located("the expression is empty", text, (1, 1))
     return _parse(text, tokens, "_EXPRESSION"), _excerpt(text, tokens)
@@ -189,11 +192,19 @@ def _tokens(text: str) -> Iterator[Token]:
         message = f"the text runs over the limit of {MAX_CHARACTERS:,} characters; use indices"
         raise located(message, stripped.partition("\n")[0], at)
     try:
-        yield from _parser().lex(text)
+        for k, token in enumerate(_parser().lex(text)):
+            if k == MAX_TOKENS:
+                message = f"the text has over {MAX_TOKENS:,} names, numbers and signs; use indices"
+                raise located(message, _line(text, token), _at(token))
+            yield token
     except UnexpectedCharacters as error:
-        line = text.split("\n")[error.line - 1].strip()
         hint = next((f"; {h}" for chars, h in HINTS.items() if error.char in chars), "")
-        raise located(f"unexpected character {error.char!r}{hint}", line, _at(error)) from None
+        message = f"unexpected character {error.char!r}{hint}"
+        raise located(message, _line(text, error), _at(error)) from None
+
+
+def _line(text: str, token: Any) -> str:
+    return text.split("\n")[token.line - 1].strip()
 
 
 def _split(text: str) -> Iterator[list[Token]]:

@@ -12,12 +12,11 @@ from ppl_mh.algebra.sums import fresh, substitute
 from ppl_mh.algebra.terms import INFINITY, ONE, ZERO, Array, Term, index
 from ppl_mh.language.distributions import Distribution
 from ppl_mh.language.distributions.unnamed import Unnamed
+from ppl_mh.language.limits import MAX_LEVELS, MAX_ORDER
 from ppl_mh.language.outline import SETS, family_of, innermost
 from ppl_mh.language.regions import Region
 from ppl_mh.language.syntax import Mistake, Syntax, suggestion
 from ppl_mh.language.translation import Scope, Translator, is_constant, whole_number
-
-MAX_LEVELS = 1000  # of a set that is not a plain range
 
 
 def law_of(region: Region, translator: Translator) -> Distribution:
@@ -67,6 +66,8 @@ def read_distribution(
             own += (fresh(own[0] if own else index("k", len(given[name].args)), scope.indices),)
     if own and not own[0].range:
         raise Mistake(f"{family.__name__} needs at least one value of {own[0].name}")
+    if len(own) == 2 and len(own[0].range) > MAX_ORDER:
+        raise Mistake(f"the matrix has {len(own[0].range):,} rows; the limit is {MAX_ORDER:,}")
     parameters = {}
     for name, value in given.items():
         spanned = tuple(own[k] for k in family.arrays.get(name, ()))

@@ -2,17 +2,18 @@
 
 from collections.abc import Collection, Iterator
 from difflib import get_close_matches
+from functools import cached_property
 
 from ppl_mh.errors import ModelError
 from ppl_mh.language.columns import Column
 from ppl_mh.language.distributions import FAMILIES, Distribution
 from ppl_mh.language.keys import join_tables
+from ppl_mh.language.limits import MAX_AXES
 from ppl_mh.language.program import Program
 from ppl_mh.language.syntax import Mistake, Statement, Syntax, blame, free_names, names, suggestion
 
 RESERVED = ("chain", "draw", "sample")
 SETS = ("Reals", "Integers", "Naturals", "Naturals0", "Simplex")
-MAX_AXES = 8
 
 
 def family_of(tree: Syntax) -> tuple[type[Distribution], dict[str, Syntax]]:
@@ -69,8 +70,17 @@ class Outline:
     def is_observed(self, name: str) -> bool:
         return name in self.columns and bool(self.stated(name, "~"))
 
+    @cached_property
+    def readers(self) -> dict[str, set[str]]:
+        """For each name that is read, the names of the statements that read it."""
+        found: dict[str, set[str]] = {}
+        for statement, read in self.reads.items():
+            for name in read:
+                found.setdefault(name, set()).add(statement.name)
+        return found
+
     def is_read(self, name: str) -> bool:
-        return any(name in read for read in self.reads.values())
+        return name in self.readers
 
     def reached_from(self, statement: Statement) -> set[str]:
         """The names that a statement uses, also through definitions."""
@@ -193,15 +203,14 @@ class Outline:
             )
 
     def _possibly_data(self) -> Iterator[str]:
-        read = {n for s, found in self.reads.items() for n in found if n != s.name}
         for name in self.unknowns:
-            if self.raw or (self.stated(name, "~") and name not in read):
+            if self.raw or (self.stated(name, "~") and self.readers.get(name, set()) <= {name}):
                 yield name
 
 
 def _nearly(name: str, headers: list[str]) -> str | None:
     def plain(text: str) -> str:
-        return "".join(filter(str.isalnum, text.casefold()))
+        return "".join(filter(str.isalnum, text.casefold()))[:40]
 
     spellings = {plain(header): header for header in headers}
     near = get_close_matches(plain(name), spellings, n=1, cutoff=0.75)

@@ -10,10 +10,9 @@ from ppl_mh.algebra.logic import compare, either, equal, negate, where
 from ppl_mh.algebra.sums import open_sum, substitute
 from ppl_mh.algebra.terms import FALSE, TRUE, ZERO, Array, Assignment, Loop, Term, size
 from ppl_mh.language.checks import failure, spread_over_unknowns
+from ppl_mh.language.limits import MAX_RECURSION_AXES
 from ppl_mh.language.regions import Region
 from ppl_mh.language.syntax import Mistake
-
-MAX_AXES = 4
 
 
 @dataclass(frozen=True)
@@ -36,8 +35,8 @@ def by_cases(pieces: Sequence[Piece], subscripts: Sequence[Term]) -> Term:
 
 def schedule(pieces: dict[Array, list[Piece]], whole: tuple[Term, ...]) -> tuple[Loop, ...]:
     """Loops that write each element once: those for the base cases, then one for the rest."""
-    if len(whole) > MAX_AXES:
-        raise Mistake(f"a recursion may have at most {MAX_AXES} axes")
+    if len(whole) > MAX_RECURSION_AXES:
+        raise Mistake(f"a recursion may have at most {MAX_RECURSION_AXES} axes")
     bases, steps, indices = _split(pieces, whole)
     loops = [
         Loop(p.region.indices, (Assignment(array[p.region.subscripts], p.value),))

@@ -1,15 +1,17 @@
 """The elements that each statement is about."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from ppl_mh.algebra.arithmetic import factors, mul
 from ppl_mh.algebra.logic import equal, negate, within
-from ppl_mh.algebra.numeric import evaluate
 from ppl_mh.algebra.sums import substitute
 from ppl_mh.algebra.terms import FALSE, TRUE, Term, count, index, walk
+from ppl_mh.language.checks import truth
 from ppl_mh.language.syntax import Mistake, Statement, blame
 from ppl_mh.language.translation import Scope, Translator, is_constant, whole_number
 
@@ -55,17 +57,19 @@ class Region:
 
     def mark(self, mask: np.ndarray) -> bool:
         """Set this region's elements; returns whether any was set already."""
-        grid = np.ix_(*(np.arange(i.range.start, i.range.stop) for i in self.indices))
         if not count(self.indices) or self.guard is FALSE:
             return False
+        grid: Sequence[Any] = [slice(i.range.start, i.range.stop) for i in self.indices]
+        if sum(s.op == "index" for s in self.subscripts) > len(self.indices):  # a diagonal
+            grid = np.ix_(*(np.arange(part.start, part.stop) for part in grid))
         place = tuple(
             grid[self.indices.index(s)] if s.op == "index" else whole_number(s)
             for s in self.subscripts
         )
-        inside = True if self.guard is TRUE else evaluate(self.guard, self.indices) != 0
-        before = mask[place]
-        mask[place] = before | inside
-        return bool(np.any(before & inside))
+        inside = True if self.guard is TRUE else truth(self.guard, self.indices)
+        overlap = bool(np.any(mask[place] & inside))
+        mask[place] |= inside
+        return overlap
 
 
 def regions_of(statements: Sequence[Statement], translator: Translator) -> list[Region]:
@@ -74,9 +78,11 @@ def regions_of(statements: Sequence[Statement], translator: Translator) -> list[
     for statement in statements:
         with blame(statement):
             stated.append(region_of(statement, translator))
-    regions, fixed = [], [region.fixed_axes for region in stated]
-    for region, axes in zip(stated, fixed, strict=True):
-        specific = [other for other, more in zip(stated, fixed, strict=True) if more > axes]
+    regions, by_axes = [], defaultdict(list)
+    for region in stated:
+        by_axes[frozenset(region.fixed_axes)].append(region)
+    for region in stated:
+        specific = [r for axes, some in by_axes.items() if axes > region.fixed_axes for r in some]
         others = (negate(other.contains(region.subscripts)) for other in specific)
         regions.append(region := _narrowed(replace(region, guard=mul(region.guard, *others))))
         with blame(region.statement):
@@ -127,8 +133,8 @@ def _narrowed(region: Region) -> Region:
         cuts = [c for c in factors(region.guard) if c.indices == {i} and not _reads_arrays(c)]
         if not cuts:
             continue
-        holds = evaluate(mul(*cuts), (i,)) != 0
-        first, n = int(holds.argmax()) if holds.size else 0, int(holds.sum())
+        holds = truth(mul(*cuts), (i,))
+        first, n = int(holds.argmax()) if holds.size else 0, np.count_nonzero(holds)
         if not holds[first : first + n].all():
             continue
         change = {i: index(i.name, i.range.start + first + n, i.range.start + first)}

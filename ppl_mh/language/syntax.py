@@ -10,9 +10,7 @@ from typing import Any, Literal
 
 from ppl_mh.errors import ModelError
 from ppl_mh.language.joint import Origin
-
-MAX_DEPTH = 100  # levels in the tree of one expression
-MAX_PARTS = 50_000  # nodes in one expression, with its definitions written out
+from ppl_mh.language.limits import MAX_DEPTH, MAX_PARTS
 
 Position = tuple[int, int]  # line, column
 
@@ -112,7 +110,7 @@ def free_names(*roots: Syntax) -> list[Syntax]:
 
 def suggestion(name: str, known: Iterable[str]) -> str:
     """The end of a message about a name that is not known."""
-    known = list(known)
+    known = [k for k in known if len(k) <= 40]  # matching takes quadratic time
     near = [k for k in known if k.casefold() == name.casefold()] or get_close_matches(name, known)
     return f"; did you mean {' or '.join(near)}?" if near else ""
 

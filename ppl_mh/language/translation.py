@@ -5,15 +5,16 @@ import math
 from dataclasses import dataclass, field, replace
 from functools import cache
 
+import numpy as np
+
 from ppl_mh.algebra.arithmetic import add, coefficient, mul, power
 from ppl_mh.algebra.functions import apply, exp, log
 from ppl_mh.algebra.logic import compare, either, equal, negate, where, within
 from ppl_mh.algebra.numeric import evaluate
 from ppl_mh.algebra.sums import fresh, total
 from ppl_mh.algebra.terms import PI, TRUE, Array, Term, count, index, number, ordered, size, walk
-from ppl_mh.language.axes import MAX_ELEMENTS, labelled_message
+from ppl_mh.language.axes import labelled_message
 from ppl_mh.language.checks import (
-    MAX_TERMS,
     describe,
     failure,
     relevant,
@@ -21,13 +22,11 @@ from ppl_mh.language.checks import (
     value_at,
 )
 from ppl_mh.language.distributions import FAMILIES
+from ppl_mh.language.limits import MAX_CASES, MAX_ELEMENTS, MAX_PARTS, MAX_TERMS, MAX_WRITTEN_DEPTH
 from ppl_mh.language.namespace import Namespace
 from ppl_mh.language.outline import check_rank
-from ppl_mh.language.syntax import MAX_PARTS, Mistake, Syntax, suggestion
+from ppl_mh.language.syntax import Mistake, Syntax, suggestion
 from ppl_mh.language.vocabulary import CALLS, as_condition
-
-MAX_CASES = 100  # of one Piecewise
-MAX_TERM_DEPTH = 200  # with the definitions written out
 
 _signature = cache(inspect.signature)
 
@@ -101,7 +100,8 @@ class Translator:
                 parts = []
                 for arg in tree.args:
                     parts.append(part := self.condition(arg, scope))
-                    scope = scope.given(part if tree.op == "and" else negate(part))
+                    if len(parts) < MAX_CASES:
+                        scope = scope.given(part if tree.op == "and" else negate(part))
                 return mul(*parts) if tree.op == "and" else either(*parts)
             case "not":
                 return negate(self.condition(tree.args[0], scope))
@@ -119,7 +119,13 @@ class Translator:
         tests = [a for a in tree.args if _is_test(a)]
         guard = mul(*(self.term(a, scope) for a in tests))
         inner = scope.given(guard) if tests else scope
-        return mul(guard, *(self.term(a, inner) for a in tree.args if not _is_test(a)))
+        parts = [self.term(a, inner) for a in tree.args if not _is_test(a)]
+        product = mul(guard, *parts)
+        if math.isinf(coefficient(product)[0]) and not any(
+            math.isinf(coefficient(p)[0]) for p in parts
+        ):
+            raise Mistake("the number is too large")
+        return product
 
     def _power(self, base: Term, exponent: Term, scope: Scope) -> Term:
         if exponent.op == "number" and not exponent.integer:
@@ -285,7 +291,7 @@ class Translator:
         test, context, shown = spread_over_unknowns(parts, 2 * reach + 64)
         if (point := failure(test, context)) is not None:
             place = describe(point, subject, self.namespace)
-            raise Mistake(f"{claim} {value_at(shown, point):g}{place}{hint}")
+            raise Mistake(f"{claim} {value_at(shown, point):.12g}{place}{hint}")
         self._passed.add((holds, scope.context))
 
     def check_size(self, term: Term) -> None:
@@ -293,19 +299,8 @@ class Translator:
         while stack:
             if waiting := [a for a in stack[-1].args if a not in sizes]:
                 stack += waiting
-                continue
-            below = [sizes[a] for a in stack[-1].args]
-            depth = 1 + max((d for d, _ in below), default=0)
-            sizes[stack.pop()] = depth, 1 + sum(parts for _, parts in below)
-        depth, parts = sizes[term]
-        if depth > MAX_TERM_DEPTH or parts > MAX_PARTS:
-            raise Mistake(
-                f"with its definitions written out, this has over {MAX_PARTS:,} parts or is nested "
-                f"over {MAX_TERM_DEPTH} deep; use an index, and a definition that recurses"
-            )
-        for t in walk(term):
-            if count(t.indices) > MAX_TERMS:
-                raise Mistake(f"this has over {MAX_TERMS:,} terms")
+            elif (t := stack.pop()) not in sizes:
+                sizes[t] = _measure(t, [sizes[a] for a in t.args])
 
 
 class Sketcher(Translator):
@@ -348,6 +343,23 @@ class Sketcher(Translator):
 
     def require(self, *_: object, **__: object) -> None:
         pass
+
+
+def _measure(term: Term, below: list[tuple[int, int]]) -> tuple[int, int]:
+    """The depth and the parts of a term, from those of its arguments."""
+    depth, parts = 1 + max((d for d, _ in below), default=0), 1 + sum(n for _, n in below)
+    if depth > MAX_WRITTEN_DEPTH or parts > MAX_PARTS:
+        raise Mistake(
+            f"with its definitions written out, this has over {MAX_PARTS:,} parts or is nested "
+            f"over {MAX_WRITTEN_DEPTH} deep; use an index, and a definition that recurses"
+        )
+    if count(term.indices) > MAX_TERMS:
+        raise Mistake(f"this has over {MAX_TERMS:,} terms")
+    if term.op in ("exp", "^") and term.high == math.inf and is_constant(term):
+        literal = not any(t.op in ("element", "index") for t in walk(term))
+        if literal and np.isinf(evaluate(term)):
+            raise Mistake("a number here is too large")
+    return depth, parts
 
 
 def _is_test(tree: Syntax) -> bool:

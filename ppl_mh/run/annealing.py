@@ -38,9 +38,11 @@ STRETCHES = 32  # t rises at a constant rate within each
 SPREAD = 0.3  # the variance of the log-weights that the length of a run is chosen to give
 MOST_SPREAD = 2.0  # beyond it, a few runs hold all the weight
 MOST_WORK = 1e12  # operations, about
+OVERHEAD = 100  # of a sweep, in operations
 MOST_ELEMENTS = 2**20
-FIRST_PENALTY, MOST_PENALTY = 8.0, 1e12
-PILOTS = 40
+FIRST_PENALTY = 8.0  # it is raised while most runs end with a constraint broken
+SEARCH_SWEEPS = 16  # in a stretch; meanwhile the runs grow only so long
+PILOTS = 16
 
 
 def anneal(
@@ -76,7 +78,7 @@ def _estimate(weights: np.ndarray, joint: Joint) -> tuple[float, float]:
     valid = weights[weights > -np.inf]
     if len(valid) < RUNS / 2:
         raise ModelError(
-            f"Annealing found too few values of {', '.join(v.name for v in joint.variables)} with "
+            f"Annealing found too few values of {_names(joint)} with "
             "a positive density. The constraints are too tight for it, or cannot be met."
         )
     w = np.exp(weights - valid.max())
@@ -87,6 +89,10 @@ def _estimate(weights: np.ndarray, joint: Joint) -> tuple[float, float]:
         normal = np.log(len(valid) / len(w)) + valid.mean() + valid.var() / 2
         error = math.hypot(error, normal - value, valid.var() / np.sqrt(2 * len(valid)))
     return value, error
+
+
+def _names(joint: Joint) -> str:
+    return ", ".join(v.name for v in joint.variables)
 
 
 def _scalar(name: str, low: float = -math.inf, high: float = math.inf) -> Variable:
@@ -102,73 +108,93 @@ def _softened(factor: Factor, penalty: Term) -> Term:
 
 
 class _Annealer:
+    """Within a stretch t + unit grows geometrically, which suits potentials of any scale."""
+
     def __init__(
         self, bound: Bound, joint: Joint, steps: Sequence[Step], seed: int, threads: int
     ) -> None:
         self.joint, self.threads, self.seeds = joint, threads, np.random.SeedSequence(seed)
-        self.t, self.rate, self.gain = _scalar("t", 0, 1), _scalar("rate"), _scalar("gain")
-        self.cost = _scalar("penalty", FIRST_PENALTY, MOST_PENALTY)
-        own = (self.t, self.rate, self.gain, self.cost)
-        t, rate, gain, cost = (v.element for v in own)
-
-        soft = [replace(f, term=_softened(f, cost)) for f in hoist(split(joint.factors))]
-        U = add(*(total(f.term, *f.indices) for f in soft))
-        self.terms = add(*(total(f.term, *f.indices) for f in joint.factors)), U
-        factors = split(replace(f, term=t * f.term) for f in soft)
-        move = Loop((), (Assignment(gain, gain + rate * U), Assignment(t, t + rate)))
+        self.own = {
+            "t": _scalar("t", 0, 1),
+            "penalty": _scalar("penalty", FIRST_PENALTY, FIRST_PENALTY * 4.0**PILOTS),
+            **{name: _scalar(name) for name in ("dt", "factor", "gain")},
+        }
+        t, penalty, dt, factor, gain = (v.element for v in self.own.values())
+        soft = [replace(f, term=_softened(f, penalty)) for f in hoist(split(joint.factors))]
+        self.density, self.U = (
+            add(*(total(f.term, *f.indices) for f in some)) for some in (joint.factors, soft)
+        )
+        changes = {gain: gain + dt * self.U, t: t + dt, dt: dt * factor}
+        own, factors = tuple(self.own.values()), split(replace(f, term=t * f.term) for f in soft)
+        move = Window(own, (), "", Loop((), tuple(Assignment(*pair) for pair in changes.items())))
         named = named_steps(factors, bound, steps)
         named = [step for step in named if set(step.variables) <= set(joint.variables)]
         tempered = replace(joint, variables=(*joint.variables, *own))
-        plan = make_plan(tempered, factors, [Window(own, (), "", move), *named], False)
+        plan = make_plan(tempered, factors, [move, *named], False)
         self.program = compile_plan(plan, {v.name: "none" for v in tempered.variables}, 0)
-        self.knots = np.linspace(0, 1, STRETCHES + 1)
-        self.sweeps, self.penalty = 1, FIRST_PENALTY  # the sweeps are those of each stretch
+        self.sweeps = 1  # in each stretch
+        self._reset(FIRST_PENALTY)
 
     @property
     def work(self) -> float:
         """Of one run."""
-        return STRETCHES * self.sweeps * (self.program.work + 100)
+        return STRETCHES * self.sweeps * (self.program.work + OVERHEAD)
+
+    def _reset(self, penalty: float) -> None:
+        self.penalty = penalty
+        self.unit = 1 / (1 + self._evaluate(self.U, self._start()).std())
+        self.knots = np.linspace(0, np.log1p(1 / self.unit), STRETCHES + 1)  # log(1 + t / unit)
+
+    def _start(self) -> Chains:
+        starts, streams = self.seeds.spawn(2)
+        rng, chains = np.random.default_rng(starts), Chains.start(self.program, {}, RUNS, streams)
+        for v in self.joint.variables:
+            digits = rng.integers(int(level_count(v)), size=(RUNS, *v.array.shape))
+            chains[v.name][...] = np.array(v.levels)[digits] if v.levels else digits + v.array.low
+        self._set(chains, penalty=self.penalty)
+        return chains
+
+    def _set(self, chains: Chains, **values: float) -> None:
+        for name, value in values.items():
+            chains[self.own[name].name][...] = value
+
+    def _evaluate(self, term: Term, chains: Chains) -> np.ndarray:
+        state = {v.array: chains[v.name] for v in (*self.joint.variables, self.own["penalty"])}
+        return self._checked(np.fmax(evaluate_batch(term, (), state, RUNS), -np.inf))
+
+    def _checked(self, logs: np.ndarray) -> np.ndarray:
+        if not (logs < np.inf).all():
+            raise ModelError(f"The density is infinite at some values of {_names(self.joint)}.")
+        return logs
 
     def run(self) -> tuple[np.ndarray, np.ndarray]:
         """A batch: the gain in each stretch, and the whole log-weights."""
-        starts, streams = self.seeds.spawn(2)
-        rng, variables = np.random.default_rng(starts), self.joint.variables
-        chains = Chains.start(self.program, {}, RUNS, streams)
-        for v in variables:
-            digits = rng.integers(int(level_count(v)), size=(RUNS, *v.array.shape))
-            chains[v.name][...] = np.array(v.levels)[digits] if v.levels else digits + v.array.low
-        chains[self.cost.name][...] = self.penalty
+        chains, gains = self._start(), np.empty((STRETCHES, RUNS))
         chains.link(self.threads)
-        gains = np.empty((STRETCHES, RUNS))
-        for k, rate in enumerate(np.diff(self.knots) / self.sweeps):
-            for v, value in ((self.t, self.knots[k]), (self.rate, rate), (self.gain, 0)):
-                chains[v.name][...] = value
-            for done in range(0, self.sweeps, chunk := 1 + 10**7 // self.program.work):
-                chains.advance(min(chunk, self.sweeps - done))  # returns in time for Ctrl-C
-            gains[k] = chains[self.gain.name]
-        state = {v.array: chains[v.name] for v in (*variables, self.cost)}
-        density, U = (evaluate_batch(term, (), state, RUNS) for term in self.terms)
-        if not np.isfinite(gains).all() or (density == np.inf).any():
-            names = ", ".join(v.name for v in variables)
-            raise ModelError(f"The density is infinite at some values of {names}.")
-        return gains, log_count(variables) + gains.sum(axis=0) + np.fmax(density - U, -np.inf)
+        chunk = 1 + 10**7 // self.program.work  # compiled code returns in time for Ctrl-C
+        for k, rise in enumerate(np.diff(self.knots) / self.sweeps):
+            t = self.unit * np.expm1(self.knots[k])
+            self._set(chains, t=t, dt=(t + self.unit) * np.expm1(rise), factor=np.exp(rise), gain=0)
+            for done in range(0, self.sweeps, chunk):
+                chains.advance(min(chunk, self.sweeps - done))
+            gains[k] = self._checked(chains[self.own["gain"].name])
+        last = self._evaluate(self.density, chains) - self._evaluate(self.U, chains)
+        return gains, log_count(self.joint.variables) + gains.sum(axis=0) + last
 
     def tune(self, error: float) -> None:
         """Give each stretch an equal share of the variance, and lengthen the runs to shrink it."""
-        aim = min(SPREAD, LEAST_RUNS * error**2 * 4)
+        aim = min(SPREAD, 4 * LEAST_RUNS * error**2)
         for _ in range(PILOTS):
             gains, weights = self.run()
-            shares = gains.std(axis=1)
-            even = shares.max() <= 3 * shares.mean()
+            valid, room = weights > -np.inf, MOST_WORK / (LEAST_RUNS * self.work)
+            if valid.sum() < RUNS / 4:
+                self._reset(4 * self.penalty)
+                self.sweeps *= 2 if room >= 2 and self.sweeps < SEARCH_SWEEPS else 1
+                continue
+            shares = gains[:, valid].std(axis=1)
             if shares.any():
-                edges = np.r_[0, (shares + shares.mean() / 20).cumsum()]
+                edges = np.r_[0, (shares + shares.mean() / 4).cumsum()]
                 self.knots = np.interp(np.linspace(0, edges[-1], STRETCHES + 1), edges, self.knots)
-            broken = np.isinf(weights).mean() > 0.25
-            if broken and gains[-1].std() < shares.mean() * 3 and self.penalty < MOST_PENALTY / 2:
-                self.penalty *= 2
-            room = MOST_WORK / (LEAST_RUNS * self.work)
-            growth = min(room, max(2.0 * broken, gains.sum(axis=0).var() / aim))
-            if even and growth < 1.3:
+            if (growth := min(room, weights[valid].var() / aim)) < 1.3:
                 return
-            if even:
-                self.sweeps = math.ceil(self.sweeps * min(growth, 8))
+            self.sweeps = math.ceil(self.sweeps * min(growth, 8))

@@ -25,7 +25,7 @@ def test_truncation_normaliser():
 def test_moving_support(steps):
     m = mh.Model("s ~ Gamma(3, 1); x ~ Uniform(0, s); y ~ Normal(x, 0.5)", {"y": 4})
     assert str(m.conditional("s")) == "Truncated(Gamma(2, 1), lower=x)"
-    draws = run(m, steps=steps)
+    draws = run(m, 10_000, steps=steps)
     assert_moments(draws["x"], 3.80263, 0.497222)
     assert_moments(draws["s"], 5.01316, 1.26562)
     assert (draws["x"] < draws["s"]).all()

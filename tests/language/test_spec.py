@@ -47,7 +47,7 @@ def read(tmp_path):
 
 def test_every_key(read):
     spec = read(SPEC)
-    assert (spec.energy, spec.logp, spec.indices) == ("x^2", None, {"i": 3, "j": "J"})
+    assert (spec.energy.strip(), spec.logp, spec.indices) == ("x^2", None, {"i": 3, "j": "J"})
     assert spec.sample == {"draws": 10, "seed": 0, "keep": {"s": "last"}, "init": [{"x": 1}]}
     steps = MH("x", "Normal(x, 1)"), NUTS("a", "b", target_accept=0.9), SwendsenWang("s")
     assert list(map(vars, spec.steps)) == list(map(vars, steps))

@@ -93,7 +93,28 @@ def test_an_expression_may_run_over_lines_with_comments():
 
 
 @pytest.mark.parametrize(
-    "name", "lambda beta gamma N S E I O Q pi log Normal σ ϕ x_1 index order notes import".split()
+    "name",
+    [
+        "lambda",
+        "beta",
+        "gamma",
+        "N",
+        "S",
+        "E",
+        "I",
+        "O",
+        "Q",
+        "pi",
+        "log",
+        "Normal",
+        "σ",
+        "ϕ",
+        "x_1",
+        "index",
+        "order",
+        "notes",
+        "import",
+    ],
 )
 def test_ordinary_names(name):
     assert log_p(joint(f"{name} ~ Exponential(2)", logp=f"log({name})"), **{name: 1}) == approx(

@@ -13,6 +13,7 @@ from ppl_mh.kernels.nuts.vectors import add, assign, clear, dot, multiply, proje
 from ppl_mh.kernels.random import uniform
 
 MAX_CLIMBS, CONFIRMATIONS = 6, 2
+PASSES, MAX_STRIDES = 3, 400
 MARGIN = 8.0  # in log density and in log mass
 
 
@@ -66,6 +67,24 @@ def _climb(chain: Chain, A: Vector, gradient: int, io: Vector) -> float:
     return math.nan
 
 
+@method("void(int64*, int64, float64*)")
+def _stride(chain: Chain, A: Vector, gradient: int, io: Vector) -> None:
+    """Take `io` uphill along each axis in turn, with steps that double to reach any distance."""
+    height = call(gradient, A, 0, 0)
+    for turn in range(PASSES * chain.d):
+        i, step = turn % chain.d, 1.0
+        for _ in range(MAX_STRIDES):
+            x = io[i]
+            io[i] = x + step
+            new_height = call(gradient, A, 0, 0)
+            if height < new_height < math.inf:
+                height, step = new_height, 2.0 * step
+            else:
+                io[i], step = x, -0.5 * step
+            if abs(step) < 0.2:
+                break
+
+
 @method("int64(uint64*, int64*, int64, float64*, float64)")
 def _is_round(chain: Chain, rng: Vector, A: Vector, gradient: int, io: Vector, top: float) -> bool:
     """Whether the density is about as the peak's curvature predicts where draws would fall."""
@@ -90,6 +109,8 @@ def search(chain: Chain, rng: Vector, A: Vector, gradient: int, io: Vector) -> N
     best_height = best_mass = -math.inf
     confirmed = 0
     for climb in range(MAX_CLIMBS):
+        if climb == 1 and not confirmed and best_mass == -math.inf:
+            _stride(chain, A, gradient, io)  # the first climb failed: the peak may be far off
         log_volume = _climb(chain, A, gradient, io)
         assign(io, chain.candidate, d)
         height = call(gradient, A, 0, 0)

@@ -19,7 +19,14 @@ class _Bounded(Distribution, public=False):
         inner = given["dist"]
         if inner.rank or isinstance(inner, Censored):
             raise Mistake(f"{type(inner).__name__} cannot be truncated or censored")
-        self = super().frozen({"lower": -INFINITY, "upper": INFINITY} | given, inner.own)
+        given = {"lower": -INFINITY, "upper": INFINITY} | given
+        if type(inner) is cls:  # cut twice is cut once, at the tighter bounds
+            lower, upper = (
+                apply("max", given["lower"], inner.lower),
+                apply("min", given["upper"], inner.upper),
+            )
+            given = {"lower": lower, "upper": upper, "dist": inner.dist}
+        self = super().frozen(given, inner.own)
         self.space = inner.space
         return self
 

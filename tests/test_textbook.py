@@ -1,0 +1,57 @@
+"""Hard models, with default settings: no warning, and the truth or an exact answer comes back."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import ppl_mh as mh
+from tests import textbook
+from tests.judge import assert_mean, assert_moments, run, weighted
+
+MODELS = [
+    textbook.varying_slopes,
+    textbook.crossed_effects,
+    textbook.latent_process,
+    textbook.censored_survival,
+    textbook.unlike_scales,
+    textbook.horseshoe,
+]
+
+
+@pytest.mark.parametrize("make", MODELS)
+def test_the_truth_is_recovered_and_the_score_has_mean_zero(make):
+    model, truth = make()
+    draws = run(model, None)
+    for name, value in truth.items():
+        x = draws[name]
+        assert np.all(np.abs(x.mean((0, 1)) - value) < 4 * x.std((0, 1))), name
+
+    # E[∇ log π] = 0 holds only if the draws come from π. The density has its own tests.
+    f = model.log_density()
+    scores = np.apply_along_axis(f.gradient, -1, f.unconstrain(draws)[:, :2000])
+    assert_mean(scores[..., :8], 0, least_ess=100)
+
+
+@pytest.mark.parametrize(
+    "law", ["Normal(0, exp(v/2))", "StudentT(5, 0, exp(v/2))", "Laplace(0, exp(v/2))"]
+)
+def test_a_funnel_has_its_neck(law):
+    v = run(mh.Model(f"v ~ Normal(0, 3); x[i] ~ {law}", indices={"i": 9}))["v"]
+    assert_moments(v, 0, 3)
+    assert_mean(v < -6, stats.norm.cdf(-2))
+
+
+def test_a_local_level_matches_its_marginal_likelihood():
+    model, _ = textbook.local_level()
+    y = model.sample(2, check=False).observed_data["y"].values
+    t = np.arange(len(y))
+    walk = np.minimum.outer(t, t)
+    q, r = np.meshgrid(np.linspace(0.005, 0.6, 30), np.linspace(0.7, 1.4, 15))
+
+    def log_posterior(q, r):
+        cov = 100 + q**2 * walk + r**2 * np.eye(len(y))
+        return -(np.linalg.slogdet(cov)[1] + y @ np.linalg.solve(cov, y) + q**2 + r**2 / 4) / 2
+
+    weights, draws = np.vectorize(log_posterior)(q, r), run(model, 20_000)
+    assert_moments(draws["q"], *weighted(q, weights), least_ess=1000)
+    assert_moments(draws["r"], *weighted(r, weights), least_ess=1000)
