@@ -51,7 +51,7 @@ class Model:
     """Statements and raw terms, bound to data. A model never changes.
 
     `statements` is a dict of sympy objects, or text. `logp` adds an unnormalised log-density and
-    `energy` subtracts a Gibbs potential. `data` is a dict, a DataFrame, a Dataset, a path or a list.
+    `energy` subtracts a Gibbs potential. `data` is a dict, DataFrame, Dataset, path or list.
     """
 
     def __init__(
@@ -214,7 +214,7 @@ class Model:
         return evaluate(self._bound, idata, expression)
 
     def log_likelihood(self, idata: Any, *, unit: Any = None) -> Any:
-        """Add the group `log_likelihood`. Finite states local to the index `unit` are summed out."""
+        """Add the group `log_likelihood`. Finite states local to `unit` are summed out."""
         from ppl_mh.run.predictive import log_likelihood
 
         return log_likelihood(self._bound, idata, unit=unit)

@@ -174,6 +174,5 @@ def _report(context: Context, f: Routine, stats: Array) -> None:
         elif name not in context.statistics:
             f.assign(context.statistic(name, _STAT_TYPES.get(name, "float64")), value)
         elif name == "diverging":
-            f.line(
-                f"{f.place(context.reported[name])} = max({f.place(context.reported[name])}, {value})"
-            )
+            earlier = f.place(context.reported[name])
+            f.line(f"{earlier} = max({earlier}, {value})")

@@ -36,7 +36,7 @@ class Expressions(Source):
         return f"{self.pointer(element.value)}[{self.offset(element.value, element.args)}]"
 
     def offset(self, array: Array, subscripts: tuple[Term, ...]) -> str:
-        """Row-major. A subscript that might be out of range is under a false condition: clamp it."""
+        """Row-major. A subscript out of range is under a false condition, so it is clamped."""
         code = "0"
         for axis, (s, n) in enumerate(zip(subscripts, array.shape, strict=True)):
             at, safe = self.whole(s), s.low >= 0 and s.high < n and s.integer

@@ -25,9 +25,9 @@ def incidence(body: Term, over: tuple[Term, ...], name: str) -> Incidence | None
     keys = {}
     for test in (f for f in factors(body) if f.op == "=="):
         for g, j in (test.args, test.args[::-1]):
-            if not g.unknowns and g.indices and g.indices <= set(over):
-                if j.op == "index" and j not in over:
-                    keys[test] = g, j
+            known = not g.unknowns and g.indices and g.indices <= set(over)
+            if known and j.op == "index" and j not in over:
+                keys[test] = g, j
     if not keys:
         return None
     rows = tuple(i for i in over if any(i in g.indices for g, _ in keys.values()))

@@ -60,7 +60,8 @@ def _compare(what: str, derived: np.ndarray, joint: np.ndarray, magnitude: np.nd
     if np.isfinite(joint[0]) and not agree.all():
         raise ModelError(
             f"{what} changes by {ours[~agree][0]:.12g} where the model changes by "
-            f"{theirs[~agree][0]:.12g}, so it cannot be trusted. This is a fault in ppl_mh: please report it."
+            f"{theirs[~agree][0]:.12g}, so it cannot be trusted. "
+            "This is a fault in ppl_mh: please report it."
         )
 
 
@@ -130,7 +131,7 @@ def _check_site(step: SiteStep, start: States, rng: np.random.Generator) -> None
         for variable, new in zip(step.variables, c.site.stand_ins.values(), strict=True):
             before[new] = _nearby(variable, np.asarray(start[variable.array][place]), n, rng)
             after[variable.array] = before[variable.array].copy()
-            after[variable.array][:, *place] = before[new]
+            after[variable.array][(slice(None), *place)] = before[new]
         at_site = substitute(derived, dict(zip(c.site.indices, map(number, place), strict=True)))
         opaque = any(a.definition for a in derived.unknowns)
         values = evaluate_batch(at_site, (), before | after if opaque else before, n)

@@ -46,7 +46,8 @@ class Correlated(NamedTuple):
 def standardise(c: Conditional, logged: bool, usable: Usable) -> Standard | None:
     """The location and scale of x, or of log x, in the factors that have a row for each element."""
     t = Array("t")[()]
-    x, found = c.site.new[0], {}
+    x = c.site.new[0]
+    found: dict[Term, Standard] = {}
     for term in c.terms:
         guard, body = partition(term, lambda f: f.boolean and not f.unknowns)
         for location, scale, _ in _candidates(
@@ -67,7 +68,7 @@ def standardise(c: Conditional, logged: bool, usable: Usable) -> Standard | None
 
 
 def reads_earlier(term: Term, variable: Variable, guard: Term) -> bool:
-    """Whether, where a guard holds, a term names only elements before the variable's current one."""
+    """Whether, where a guard holds, a term names only elements before the current one."""
     for mention in mentions(term, variable.array):
         offset = ZERO
         for subscript, i in zip(mention.args, variable.indices, strict=True):

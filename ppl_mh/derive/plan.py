@@ -57,7 +57,7 @@ def gaussian_block(
     own = relevant(factors, *block)
     forms = quadratics(own, {v.array for v in block})
     matrix = None if forms is None else precision(block, forms)
-    return matrix and GaussianBlock(tuple(block), own, reason, matrix)
+    return GaussianBlock(tuple(block), own, reason, matrix) if matrix else None
 
 
 class _Planner:
@@ -160,4 +160,4 @@ class _Planner:
             if isinstance(step, Draw) and step.conditional.independent:
                 return [step]
         drawn = gaussian_block(self.factors, block, "they are jointly Gaussian")
-        return drawn and [drawn]
+        return [drawn] if drawn else None

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
 from scipy import sparse
@@ -131,7 +130,9 @@ def _scatter(
     loops: dict[tuple[Term, ...], list[Assignment]] = {}
     for a in form.left:
         for b in form.right:
-            own = reduce(lambda new, i: (*new, fresh(i, (*a.over, *b.over, *new))), b.over, ())  # type: tuple[Term, ...]
+            own: tuple[Term, ...] = ()
+            for i in b.over:
+                own += (fresh(i, (*a.over, *b.over, *own)),)
             renamed = dict(zip(b.over, own, strict=True))
             atom, weight = substitute(b.atom, renamed), substitute(b.weight, renamed)
             p, q = places[a.atom.value][a.atom.args], places[atom.value][atom.args]

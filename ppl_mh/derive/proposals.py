@@ -114,10 +114,8 @@ def _from_matrix(variable: Variable, old: Term, new: Term, proposal: Any) -> tup
 def _in_site(c: Conditional, term: Term, at: Subscripts) -> Term:
     term = substitute(term, at)
     if stray := term.indices.difference(c.site.indices):
-        name = c.variable.name
-        raise ModelError(
-            f"The proposal for {name} has the index {min(i.name for i in stray)}, which {name} lacks."
-        )
+        name, extra = c.variable.name, min(i.name for i in stray)
+        raise ModelError(f"The proposal for {name} has the index {extra}, which {name} lacks.")
     if any(a.inputs & c.site.stand_ins.keys() for a in term.unknowns):
         raise ModelError(
             f"The proposal for {c.variable.name} cannot use a recursion that depends on it."
@@ -153,12 +151,12 @@ def _involution(c: Conditional, bound: Bound, draws: tuple[Term, ...]) -> Term:
     for old, again in zip(site.old, local, strict=True):
         twice = substitute(again, dict(zip(site.new, draws, strict=True)))
         start, end = (evaluate_batch(t, site.indices, states, n) for t in (old, twice))
-        if (
-            wrong := np.isfinite(end) & ~np.isclose(start, end, 1e-7, 1e-9)
-        ).any() or not np.isfinite(end).any():
+        wrong = np.isfinite(end) & ~np.isclose(start, end, 1e-7, 1e-9)
+        if wrong.any() or not np.isfinite(end).any():
             raise ModelError(
                 f"The move proposed for {names} is not its own inverse: made twice, it takes "
-                f"{start.flat[wrong.argmax()]:g} to {end.flat[wrong.argmax()]:g}. Give a distribution instead."
+                f"{start.flat[wrong.argmax()]:g} to {end.flat[wrong.argmax()]:g}. "
+                "Give a distribution instead."
             )
     moving = [
         (f, x) for f, x, v in zip(local, site.new, site.variables, strict=True) if not v.discrete

@@ -61,10 +61,10 @@ def _summands(term: Term, indices: tuple[Term, ...]) -> Iterator[Summand]:
     if not term.unknowns:
         return
     parts = factors(term)
-    for part in parts:
-        if part.op == "require" or part is -INFINITY:
-            rest = [f for f in parts if f is not part]
-            yield from _constraints(part.args[0] if part.args else FALSE, rest, indices)
+    for wall in parts:
+        if wall.op == "require" or wall is -INFINITY:
+            rest = [f for f in parts if f is not wall]
+            yield from _constraints(wall.args[0] if wall.args else FALSE, rest, indices)
             return
     part = _part_to_open(parts)
     if part is None:

@@ -6,8 +6,6 @@ its tallies, of each statistic that is tallied, and of each record's source.
 
 from typing import Any
 
-from numba import int64
-
 from ppl_mh.kernels.native import call, copy, float64s, int64s, kernel, shift, uint64s
 from ppl_mh.kernels.random import below
 
@@ -68,7 +66,7 @@ def drive(
         for iteration in range(start, stop):
             failure = _iterate(schedule, table, rng, iteration)
             if failure != 0.0:
-                return int64(failure)
+                return int(failure)
             for k in range(tallied):
                 statistic = float64s(extras[2 + k])
                 tallies[k] += statistic[0]
