@@ -1,4 +1,4 @@
-"""Single-site updates per second on a periodic 256x256 lattice, from an ordered start."""
+"""Single-site updates per second on a 256x256 torus or a random graph, from an ordered start."""
 
 import argparse
 import math
@@ -10,6 +10,7 @@ from benchmarks.processes import emit, peak_rss_mb
 
 SIDE, BETA, COLOURS = 256, 0.44, 8
 POTTS_BETA = math.log(1 + math.sqrt(COLOURS))  # the transition point, weight exp(beta [a == b])
+NODES, EDGES = 10**5, 3 * 10**5
 
 
 def grid():
@@ -20,14 +21,23 @@ def grid():
     return np.tile(site.ravel(), 2), there, np.indices(site.shape).sum(0).ravel() % 2
 
 
-def dwave(rule):
+def graph():
+    """The ends of each edge, none of them a loop, and its weight."""
+    import numpy as np
+
+    rng = np.random.default_rng(1)
+    here = rng.integers(NODES, size=EDGES)
+    return here, (here + rng.integers(1, NODES, EDGES)) % NODES, rng.normal(size=EDGES)
+
+
+def dwave(rule, weighted):
     import dimod
     import numpy as np
     from dwave.samplers import SimulatedAnnealingSampler
 
-    here, there, _ = grid()
-    n = SIDE * SIDE
-    bqm = dimod.BQM.from_numpy_vectors(np.zeros(n), (here, there, -np.ones(2 * n)), 0, "SPIN")
+    n = NODES if weighted else SIDE * SIDE
+    here, there, weights = graph() if weighted else (*grid()[:2], np.ones(2 * n))
+    bqm = dimod.BQM.from_numpy_vectors(np.zeros(n), (here, there, -weights), 0, "SPIN")
 
     def run(sweeps, seed):
         result = SimulatedAnnealingSampler().sample(
@@ -38,7 +48,7 @@ def dwave(rule):
             proposal_acceptance_criteria=rule,
             seed=seed,
         )
-        return -result.record.energy[0] / (2 * n), result.info["timing"]["sampling_ns"] / 1e9
+        return -result.record.energy[0] / len(here), result.info["timing"]["sampling_ns"] / 1e9
 
     return run
 
@@ -88,9 +98,10 @@ def main():
     p.add_argument("case", choices=["dwave_metropolis", "dwave_gibbs", "thrml", "thrml_potts"])
     p.add_argument("--sweeps", type=int, default=1000)
     p.add_argument("--float32", action="store_true", help="thrml's own default")
+    p.add_argument("--graph", action="store_true", help="give dwave the weighted graph")
     a = p.parse_args()
     if a.case.startswith("dwave"):
-        run = dwave(a.case.split("_")[1].title())
+        run = dwave(a.case.split("_")[1].title(), a.graph)
     else:
         run = block_gibbs(a.case == "thrml_potts", not a.float32)
     first = run(a.sweeps, 1)[1]
@@ -99,7 +110,8 @@ def main():
     seconds = statistics.median(times)
     row = {"case": a.case, "float32": a.float32, "sweeps": a.sweeps, "first_call_s": first}
     row |= {"setup_s": wall - seconds, "sample_s": seconds, "rss_mb": peak_rss_mb()}
-    row |= {"updates_per_s": a.sweeps * SIDE**2 / seconds, "mean_bond": float(sum(bonds) / 3)}
+    sites = NODES if a.graph else SIDE**2
+    row |= {"updates_per_s": a.sweeps * sites / seconds, "mean_bond": float(sum(bonds) / 3)}
     emit(row)
 
 
