@@ -17,7 +17,7 @@ from ppl_mh.language.spec import read_spec
 from ppl_mh.language.steps import MH, Step
 from ppl_mh.run import sampling
 from ppl_mh.run.recipe import Recipe
-from ppl_mh.run.requests import rebuild
+from ppl_mh.run.resuming.requests import rebuild
 from ppl_mh.run.settings import check_names
 
 if TYPE_CHECKING:

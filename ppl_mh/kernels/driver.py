@@ -6,11 +6,12 @@ its tallies, of each statistic that is tallied, and of each record's source.
 
 from typing import Any
 
-from ppl_mh.kernels.native import call, copy, float64s, int64s, kernel, shift, uint64s
+from ppl_mh.kernels.native import atomic_load, call, copy, float64s, int64s, kernel, shift, uint64s
 from ppl_mh.kernels.random import below
 
 # The words of `schedule`. An address and a number of sites follow for each update.
-WIDTH, EXTRAS, TALLIES, WARMUP, OBSERVE, RANDOM_SITES, UPDATES, HEADER = range(8)
+# Another thread may set ABANDONED, which ends a call with its chains at different iterations.
+WIDTH, EXTRAS, TALLIES, WARMUP, OBSERVE, RANDOM_SITES, UPDATES, ABANDONED, HEADER = range(9)
 # The words of a record. Draw r of chain c goes to ORIGIN + c STRIDE + r BYTES, if r >= FIRST.
 ORIGIN, STRIDE, BYTES, FIRST, RECORD = range(5)
 
@@ -64,6 +65,8 @@ def drive(
         rng, tallies = uint64s(extras[0]), float64s(extras[1])
         draw, wait = elapsed // thin, thin - elapsed % thin
         for iteration in range(start, stop):
+            if atomic_load(shift(schedule, ABANDONED)):
+                return 0
             failure = _iterate(schedule, table, rng, iteration)
             if failure != 0.0:
                 return int(failure)

@@ -30,7 +30,7 @@ from ppl_mh.language.joint import Factor, Joint, Variable
 from ppl_mh.language.steps import Step
 from ppl_mh.run.chains import Chains
 from ppl_mh.run.enumeration import log_count
-from ppl_mh.run.hazards import surely_finite
+from ppl_mh.run.starts.hazards import surely_finite
 
 RUNS = 32  # in a batch
 LEAST_RUNS, MOST_RUNS = 128, 2**16  # with fewer, the spread of the weights is poorly known

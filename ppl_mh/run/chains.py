@@ -12,7 +12,7 @@ from ppl_mh.algebra.terms import Array
 from ppl_mh.compile.program import RNG, Buffer, Program, View
 from ppl_mh.errors import ModelError
 from ppl_mh.kernels.cache import load_source
-from ppl_mh.kernels.driver import UPDATES, drive
+from ppl_mh.kernels.driver import ABANDONED, drive
 from ppl_mh.kernels.random import STREAM_WORDS, streams
 from ppl_mh.run.trace import Trace, size_of
 
@@ -157,7 +157,7 @@ class Chains:
         observe = entry(program.observe or 0)[1]
         sites = sum(updates[1::2]) if program.random_order else 0
         header = [len(entries), len(program.table), len(tallied), program.warmup, observe, sites]
-        self._schedule = np.array([*header, len(program.updates), *updates], np.int64)
+        self._schedule = np.array([*header, len(program.updates), 0, *updates], np.int64)
         self._addresses = self._schedule.ctypes.data, self._tables.ctypes.data
         drive(*self._addresses, 0, 0, 0, 0, 1, 0, 0)  # loads the driver
 
@@ -211,7 +211,7 @@ class Chains:
             return failures
         finally:
             if busy := [thread for thread in threads if thread.is_alive()]:
-                self._schedule[UPDATES] = 0  # the remaining iterations do nothing
+                self._schedule[ABANDONED] = 1
                 deadline = perf_counter() + 4 * POLL_SECONDS
                 for thread in busy:
                     thread.join(max(0, deadline - perf_counter()))

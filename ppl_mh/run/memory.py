@@ -8,8 +8,8 @@ from pathlib import Path
 from ppl_mh.algebra.terms import count
 from ppl_mh.errors import ModelError
 from ppl_mh.language.joint import Joint
-from ppl_mh.run.dispersal import storage_type
 from ppl_mh.run.settings import FIRST_DRAWS, Settings
+from ppl_mh.run.starts.dispersal import storage_type
 
 SHARE = 0.5  # of the machine's memory; saving and summarising need the rest
 LEAST_STATE = 512  # bytes in a chain, beside its unknowns

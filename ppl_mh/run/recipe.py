@@ -15,8 +15,8 @@ from ppl_mh.derive.steps import Hamiltonian, Metropolis, Plan, SliceStep
 from ppl_mh.display.explanation import Explanation
 from ppl_mh.language.binding import Bound
 from ppl_mh.language.steps import Step
-from ppl_mh.run.fingerprint import of_joint
-from ppl_mh.run.requests import describe
+from ppl_mh.run.resuming.fingerprint import of_joint
+from ppl_mh.run.resuming.requests import describe
 
 
 @dataclass(frozen=True, eq=False)

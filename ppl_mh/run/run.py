@@ -11,12 +11,12 @@ from ppl_mh.errors import ModelError
 from ppl_mh.language.joint import Joint
 from ppl_mh.run import groups
 from ppl_mh.run.chains import Chains
-from ppl_mh.run.checkpoint import Checkpoint
-from ppl_mh.run.fingerprint import FORMAT, checksum
+from ppl_mh.run.convergence.stopping import Stage
 from ppl_mh.run.memory import check_memory
 from ppl_mh.run.remote import Workers, WorkersLost
+from ppl_mh.run.resuming.checkpoint import Checkpoint
+from ppl_mh.run.resuming.fingerprint import FORMAT, checksum
 from ppl_mh.run.settings import Settings, flag, thread_count
-from ppl_mh.run.stopping import Stage
 from ppl_mh.run.terminal import Interruption, ProgressBar, logger
 from ppl_mh.run.trace import Trace, draws_after, size_of, small_enough_for_warmup
 

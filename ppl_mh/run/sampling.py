@@ -11,19 +11,18 @@ import numpy as np
 from ppl_mh.errors import ModelError
 from ppl_mh.results.diagnosis import judge
 from ppl_mh.results.inference_data import ArviZData, from_groups, to_groups
-from ppl_mh.run import fingerprint
 from ppl_mh.run.chains import Chains, Layout
-from ppl_mh.run.checkpoint import Checkpoint
+from ppl_mh.run.convergence.improper import improper_ends
+from ppl_mh.run.convergence.scouts import locked
+from ppl_mh.run.convergence.stopping import Stage, next_stage
 from ppl_mh.run.groups import data_groups
-from ppl_mh.run.improper import improper_ends
-from ppl_mh.run.init import read_init
 from ppl_mh.run.memory import check_memory, check_size
 from ppl_mh.run.recipe import Recipe
+from ppl_mh.run.resuming import fingerprint
+from ppl_mh.run.resuming.checkpoint import Checkpoint
 from ppl_mh.run.run import Resources, Run
-from ppl_mh.run.scouts import locked
 from ppl_mh.run.settings import FIRST_DRAWS, STARTS, STREAMS, Settings, flag, whole
-from ppl_mh.run.starts import complete_starts
-from ppl_mh.run.stopping import Stage, next_stage
+from ppl_mh.run.starts import complete_starts, read_init
 from ppl_mh.run.terminal import logger, show_messages, warn
 
 

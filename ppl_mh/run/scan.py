@@ -15,17 +15,16 @@ from ppl_mh.language.binding import Bound
 from ppl_mh.results.diagnosis import Verdict, judge
 from ppl_mh.results.inference_data import ArviZData, from_groups
 from ppl_mh.run.chains import Chains
+from ppl_mh.run.convergence.stopping import Stage, next_stage
 from ppl_mh.run.exchange import Exchange, require_alike
 from ppl_mh.run.grid import Grid
 from ppl_mh.run.groups import data_groups
-from ppl_mh.run.init import read_init
 from ppl_mh.run.memory import check_size
 from ppl_mh.run.recipe import Recipe
 from ppl_mh.run.remote import MOST_TASKS, Workers, WorkersLost
 from ppl_mh.run.run import GROWTH, LOCAL_SECONDS, REMOTE_SECONDS, Resources, Run
 from ppl_mh.run.settings import FIRST_DRAWS, STARTS, STREAMS, SWAPS, Settings, flag
-from ppl_mh.run.starts import complete_starts
-from ppl_mh.run.stopping import Stage, next_stage
+from ppl_mh.run.starts import complete_starts, read_init
 from ppl_mh.run.terminal import logger, show_messages, warn
 
 VERDICTS_SHOWN = 3

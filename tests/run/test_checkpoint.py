@@ -10,11 +10,11 @@ import pytest
 
 import ppl_mh as mh
 from ppl_mh.compile.program import Buffer, Program
-from ppl_mh.run import checkpoint, fingerprint
 from ppl_mh.run.chains import Chains
-from ppl_mh.run.checkpoint import Checkpoint
+from ppl_mh.run.convergence.stopping import Stage
+from ppl_mh.run.resuming import checkpoint, fingerprint
+from ppl_mh.run.resuming.checkpoint import Checkpoint
 from ppl_mh.run.settings import Settings
-from ppl_mh.run.stopping import Stage
 from ppl_mh.run.trace import Trace
 from tests.run.runs import DATA, OPTIONS, assert_same, interrupt_at, mixed, python
 
@@ -75,7 +75,7 @@ KILLED = """
 import os, signal, sys, time
 import numpy as np
 from ppl_mh.run import run
-from ppl_mh.run.checkpoint import Checkpoint
+from ppl_mh.run.resuming.checkpoint import Checkpoint
 from tests.run.runs import OPTIONS, mixed
 
 model, rng, path = mixed(), np.random.default_rng(0), sys.argv[1]

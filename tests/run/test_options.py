@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 
 import ppl_mh as mh
-from ppl_mh.run import memory, stopping, terminal
+from ppl_mh.run import memory, terminal
 from ppl_mh.run.chains import Chains
+from ppl_mh.run.convergence import stopping
 from tests.judge import assert_moments
 from tests.run.runs import OPTIONS
 

@@ -6,8 +6,8 @@ import pytest
 import ppl_mh as mh
 from ppl_mh.algebra.numeric import evaluate_batch
 from ppl_mh.algebra.sums import total
-from ppl_mh.run.hazards import Rows
 from ppl_mh.run.starts import find_starts
+from ppl_mh.run.starts.hazards import Rows
 
 CHAINS = 6
 HARD = {

@@ -14,8 +14,8 @@ import numpy as np
 from ppl_mh.algebra.linear import Part, expand
 from ppl_mh.algebra.terms import Array, count
 from ppl_mh.language.joint import Variable
-from ppl_mh.run.dispersal import EVENT_AXES, SPREAD, between, structured
-from ppl_mh.run.hazards import Hazard, Rows, Values, among
+from ppl_mh.run.starts.dispersal import EVENT_AXES, SPREAD, between, structured
+from ppl_mh.run.starts.hazards import Hazard, Rows, Values, among
 
 MOST_ROUNDS = 5000
 # Rounds without progress before giving up: fewer for a large model.

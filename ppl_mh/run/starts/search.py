@@ -9,10 +9,10 @@ import numpy as np
 from ppl_mh.algebra.terms import Array, Term, count
 from ppl_mh.errors import ModelError
 from ppl_mh.language.joint import Joint, Variable
-from ppl_mh.run.dispersal import disperse
-from ppl_mh.run.hazards import Hazard, Rows, Values, hazards, surely_finite
-from ppl_mh.run.init import Given, read_init
-from ppl_mh.run.repair import repair
+from ppl_mh.run.starts.dispersal import disperse
+from ppl_mh.run.starts.given import Given, read_init
+from ppl_mh.run.starts.hazards import Hazard, Rows, Values, hazards, surely_finite
+from ppl_mh.run.starts.repair import repair
 
 ATTEMPTS = 2
 GROUP = 2**20  # elements repaired at once

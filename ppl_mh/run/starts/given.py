@@ -7,8 +7,8 @@ import numpy as np
 
 from ppl_mh.errors import ModelError
 from ppl_mh.language.joint import Joint, Variable
-from ppl_mh.run.dispersal import storage_type
 from ppl_mh.run.settings import by_name
+from ppl_mh.run.starts.dispersal import storage_type
 
 TOLERANCE = 1e-6
 

@@ -10,10 +10,10 @@ from ppl_mh.algebra.terms import Array, walk
 from ppl_mh.errors import ModelError
 from ppl_mh.language.joint import Joint
 from ppl_mh.run.chains import Chains
-from ppl_mh.run.hazards import hazards, surely_finite
 from ppl_mh.run.run import Run
 from ppl_mh.run.settings import SCOUTS
 from ppl_mh.run.starts import find_starts
+from ppl_mh.run.starts.hazards import hazards, surely_finite
 from ppl_mh.run.trace import Trace
 
 CHAINS, SETTLING, DRAWS = 16, 100, 100
