@@ -3,13 +3,15 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from ppl_mh.algebra.arithmetic import base_and_exponent, sqrt
-from ppl_mh.algebra.functions import exp, log, loggamma
+from ppl_mh.algebra.arithmetic import addends, base_and_exponent, coefficient, factors, sqrt
+from ppl_mh.algebra.functions import apply, exp, log, loggamma
 from ppl_mh.algebra.logic import compare
-from ppl_mh.algebra.sums import substitute, total
-from ppl_mh.algebra.terms import INFINITY, ONE, TRUE, ZERO, Term, size, variate
+from ppl_mh.algebra.numeric import evaluate
+from ppl_mh.algebra.sums import rewrite, substitute, total
+from ppl_mh.algebra.terms import INFINITY, ONE, TRUE, ZERO, Term, ordered, size, variate
 from ppl_mh.derive.conditional import Conditional
-from ppl_mh.derive.statistics import Natural, of_matrix
+from ppl_mh.derive.locality import Site
+from ppl_mh.derive.statistics import Natural, of_matrix, statistics
 
 
 @dataclass(frozen=True)
@@ -36,9 +38,49 @@ class Law:
 def recognise(c: Conditional) -> Law | None:
     if len(c.site.variables) > 1 or c.other_violations is not ZERO or c.variable.levels:
         return None
-    eta = {statistic: weight for statistic, weight in c.natural.items() if statistic is not ONE}
+    if (law := _match(c, c.natural)) is not None or c.variable.space != "real":
+        return law
+    plainer = rewrite(c.smooth, lambda t: _unmasked(t, c.site))
+    law = None if plainer is c.smooth else _match(c, statistics(plainer, c.site))
+    return law and replace(law, log_normaliser=None)  # the rewriting has moved the constant
+
+
+def _match(c: Conditional, natural: Natural) -> Law | None:
+    eta = {statistic: weight for statistic, weight in natural.items() if statistic is not ONE}
     laws = (match(c, c.site.new[0], eta) for match in FAMILIES[c.variable.space])
     return next((law for law in laws if law is not None), None)
+
+
+def _unmasked(t: Term, site: Site) -> Term | None:
+    """Identities that bring out a statistic of a positive x."""
+    x = site.new[0]
+    if x.low <= 0 or not site.varies(t):
+        return t
+    if t is loggamma(x + 1):
+        return loggamma(x) + log(x)
+    if t.op not in ("abs", "log"):
+        return None
+    inner = statistics(t.args[0], site)
+    if t.op == "abs" and len(inner) == 1 and (statistic := next(iter(inner))).low >= 0:
+        return statistic * apply("abs", inner[statistic])
+    odds = x / (1 - x)
+    if t.op == "log" and x.high < 1 and inner.keys() == {ONE, odds} and inner[ONE] is inner[odds]:
+        return log(inner[ONE]) - log(1 - x)  # 1 + odds = 1/(1 - x)
+    return None
+
+
+def _positive(term: Term) -> bool:
+    """Whatever the unknowns are. A part that has none of them is asked of the data."""
+    if term.low > 0 or term.high <= 0:
+        return term.low > 0
+    if not term.unknowns:
+        return bool((evaluate(term, ordered(term.indices)) > 0).all())
+    if term.op == "+":
+        return all(a.low >= 0 for a in addends(term)) and any(map(_positive, addends(term)))
+    if term.op == "*":
+        weight, rest = coefficient(term)
+        return weight > 0 and all(map(_positive, factors(rest)))
+    return term.op == "^" and _positive(term.args[0])
 
 
 def _cut(law: Law, c: Conditional, lower: Term, upper: Term, draw: Term) -> Law:
@@ -69,8 +111,8 @@ def _gaussian(linear: Term, quadratic: Term, lower: Term, upper: Term) -> tuple[
 
 
 def _concave(law: Law, quadratic: Term) -> Law:
-    proper = compare("<", quadratic, 0)
-    return replace(law, proper=proper, drawable=proper is TRUE or not law.truncated)
+    drawable = not law.truncated or _positive(-quadratic)
+    return replace(law, proper=compare("<", quadratic, 0), drawable=drawable)
 
 
 def normal(c: Conditional, x: Term, eta: Natural) -> Law | None:
@@ -113,7 +155,7 @@ def beta(c: Conditional, x: Term, eta: Natural) -> Law | None:
     normaliser = loggamma(a) + loggamma(b) - loggamma(a + b)
     law = Law("Beta", (a, b), kernel, variate("beta", a, b), log_normaliser=normaliser)
     law = _cut(law, c, ZERO, ONE, variate("truncated_beta", a, b, c.lower, c.upper))
-    return replace(law, drawable=not law.truncated or min(a.low, b.low) > 0)
+    return replace(law, drawable=not law.truncated or (_positive(a) and _positive(b)))
 
 
 def gamma(c: Conditional, x: Term, eta: Natural) -> Law | None:
@@ -148,14 +190,57 @@ def pareto(c: Conditional, x: Term, eta: Natural) -> Law | None:
     return _cut(law, c, c.lower, INFINITY, draw)
 
 
+def _gamma_offset(c: Conditional, x: Term, eta: Natural, weight: Term) -> Term | None:
+    """r, if log Γ(x + r) has this weight."""
+    offsets = (t.args[0] - x for t, w in eta.items() if t.op == "loggamma" and w is weight)
+    return next((r for r in offsets if not c.site.varies(r)), None)
+
+
+def _least_count(c: Conditional, x: Term, eta: Natural) -> Term | None:
+    """m, if the density has the factor 1/(x - m)! and nothing else bounds x."""
+    if (r := _gamma_offset(c, x, eta, -ONE)) is None or _finite(c.upper):
+        return None
+    m = 1 - r
+    return m if m is c.lower or (m.integer and m.low >= c.lower.high) else None
+
+
 def poisson(c: Conditional, x: Term, eta: Natural) -> Law | None:
     """{x, log (x - m)!} on x >= m."""
-    factorial = loggamma(x - c.lower + 1)
-    if eta.get(factorial) is not -ONE or not eta.keys() <= {x, factorial} or _finite(c.upper):
+    if (m := _least_count(c, x, eta)) is None or len(eta.keys() - {x}) != 1:
         return None
     rate = exp(eta.get(x, ZERO))
-    kernel = (x - c.lower) * log(rate) - factorial
-    return Law("Poisson", (rate,), kernel, c.lower + variate("poisson", rate), shift=c.lower)
+    kernel = (x - m) * log(rate) - loggamma(x - m + 1)
+    return Law("Poisson", (rate,), kernel, m + variate("poisson", rate), shift=m)
+
+
+def negative_binomial(c: Conditional, x: Term, eta: Natural) -> Law | None:
+    """{x, log (x - m)!, log Γ(x + r)} on x >= m: a Poisson whose rate is gamma."""
+    m, r = _least_count(c, x, eta), _gamma_offset(c, x, eta, ONE)
+    if m is None or r is None or x not in eta or len(eta) != 3 or not _positive(m + r):
+        return None
+    odds = 1 / (exp(-eta[x]) - 1)
+    return Law(
+        "NegativeBinomial",
+        ((m + r) * odds, m + r),
+        (x - m) * eta[x] + loggamma(x + r) - loggamma(x - m + 1),
+        m + variate("poisson", odds * variate("gamma", m + r)),
+        shift=m,
+        proper=compare("<", eta[x], 0),
+    )
+
+
+def geometric(c: Conditional, x: Term, eta: Natural) -> Law | None:
+    """{x} on x >= m."""
+    if eta.keys() != {x} or _finite(c.upper) or not (c.lower.integer and c.lower.low > -1e15):
+        return None
+    return Law(
+        "Geometric",
+        (1 - exp(eta[x]),),
+        (x - c.lower) * eta[x],
+        c.lower + apply("floor", -variate("exponential") / eta[x]),
+        shift=c.lower - 1,
+        proper=compare("<", eta[x], 0),
+    )
 
 
 def dirichlet(c: Conditional, x: Term, eta: Natural) -> Law | None:
@@ -184,7 +269,7 @@ def wishart(c: Conditional, x: Term, eta: Natural) -> Law | None:
 
 FAMILIES: dict[str, tuple[Callable[[Conditional, Term, Natural], Law | None], ...]] = {
     "real": (uniform, normal, beta, gamma, lognormal, pareto),
-    "integer": (poisson,),
+    "integer": (poisson, negative_binomial, geometric),
     "simplex": (dirichlet,),
     "covariance": (wishart,),
     "correlation": (),

@@ -7,7 +7,7 @@ import numpy as np
 
 from ppl_mh.derive.locality import OWN_AXES
 from ppl_mh.display.objects import Proportional, Transformed
-from tests.display.reading import TextReader, from_sympy, in_set, log_density, points
+from tests.display.reading import Law, TextReader, from_sympy, in_set, log_density, points
 from tests.display.states import log_joint, named_values, possible_state, random_value
 
 TRIES = 4
@@ -105,3 +105,19 @@ def _densities(model, v, printed):
         subscripts = [*place, *(i.name for i in v.indices[len(place) :])]
         single = model.conditional(f"{v.name}[{', '.join(map(str, subscripts))}]")
         yield place, lambda values: object_density(single, v, values, place)
+
+
+def read_law(shown, values, own=()):
+    """A sympy distribution with numbers for parameters; those of a vector or a matrix are arrays."""
+    if not own:
+        return from_sympy(shown, values)
+    spans = {i.name: i.range for i in own}
+
+    def parameter(e):
+        extra = sorted({s.name for s in e.free_symbols if s.name.endswith("'")} - spans.keys())
+        over = spans | dict.fromkeys(extra, own[-1].range)
+        entries = [from_sympy(e, at) for at in points(values, over)]
+        return np.reshape(entries, list(map(len, over.values())))
+
+    pairs = [(key, parameter(e)) for key, e in shown.arguments()]
+    return Law(type(shown).__name__, [v for k, v in pairs if not k], {k: v for k, v in pairs if k})
