@@ -17,6 +17,7 @@ from ppl_mh.compile.memory import Memory
 from ppl_mh.compile.program import Program
 from ppl_mh.compile.routine import Routine
 from ppl_mh.derive.collapse import separable
+from ppl_mh.derive.gaps import ignorable
 from ppl_mh.derive.hoisting import hoist
 from ppl_mh.derive.sites import site_step
 from ppl_mh.derive.steps import Enumerate
@@ -37,7 +38,8 @@ class LogDensity:
     """
 
     def __init__(self, joint: Joint) -> None:
-        variables = [v for v in joint.variables if not (v.discrete or v.predictive)]
+        gaps = ignorable(joint)
+        variables = [v for v in joint.variables if not (v.discrete or v in gaps)]
         if not variables:
             raise ModelError("log_density needs a continuous unknown, and this model has none")
         factors, constant = _marginal(joint)
@@ -174,9 +176,10 @@ def _split(given: Iterable[Factor]) -> tuple[list[Factor], float]:
 
 def _marginal(joint: Joint) -> tuple[list[Factor], float]:
     """The density of the continuous unknowns alone."""
-    gaps = {v.array for v in joint.variables if v.predictive}
-    factors, constant = _split(f for f in joint.factors if gaps.isdisjoint(f.term.unknowns))
-    for variable in (v for v in joint.variables if v.discrete and not v.predictive):
+    gaps = ignorable(joint)
+    dropped = {f for own in gaps.values() for f in own}
+    factors, constant = _split(f for f in joint.factors if f not in dropped)
+    for variable in (v for v in joint.variables if v.discrete and v not in gaps):
         step = site_step(factors, variable)
         hidden = any(variable.array in a.inputs for f in factors for a in f.term.unknowns)
         if not isinstance(step, Enumerate) or hidden or not separable(step):

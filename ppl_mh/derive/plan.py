@@ -6,6 +6,7 @@ from dataclasses import replace
 from ppl_mh.derive.collapse import integrate_out, separable, window
 from ppl_mh.derive.coupling import connected, tangled
 from ppl_mh.derive.fields import sweep_step
+from ppl_mh.derive.gaps import ignorable
 from ppl_mh.derive.hoisting import hoist
 from ppl_mh.derive.interweave import interweave
 from ppl_mh.derive.markov import forward_backward
@@ -31,11 +32,11 @@ FEW_PARAMETERS = 64  # more than this, all conjugate, do better with the latent 
 
 
 def prepare(joint: Joint) -> tuple[Factor, ...]:
-    """The joint split and hoisted. The density of predictive gaps, alone, bears their name."""
-    gaps = {v.array: v.name for v in joint.variables if v.predictive}
+    """The joint split and hoisted. The density of ignorable gaps, alone, bears their name."""
+    names = {f: gap.name for gap, own in ignorable(joint).items() for f in own}
     groups: dict[str | None, list[Factor]] = {}
     for factor in joint.factors:
-        name = next((gaps[a] for a in gaps if a in factor.term.unknowns), None)
+        name = names.get(factor)
         groups.setdefault(name, []).append(
             replace(factor, origin=replace(factor.origin, variable=name))
         )
@@ -78,7 +79,8 @@ class _Planner:
     def _drop_predictions(self) -> None:
         for variable in [v for v in self.free if v.predictive and self.collapse]:
             step = site_step(self.factors, variable)
-            if not isinstance(step, SliceStep) and step.conditional.independent:
+            ignored = all(f.origin.variable == variable.name for f in step.factors)
+            if ignored and not isinstance(step, SliceStep) and step.conditional.independent:
                 # Its normalising terms, which do not mention it, go with it.
                 rest = tuple(f for f in self.factors if f.origin.variable != variable.name)
                 self._redraw(step, rest, "nothing depends on it, so it is drawn last")

@@ -87,6 +87,8 @@ def _part_to_open(parts: tuple[Term, ...]) -> Term | None:
     """The one factor to distribute over, where that can neither blow up nor cancel."""
     for op in ("where", "sum", "+"):
         found = [f for f in parts if f.op == op and f.unknowns]
+        if op == "+" and len(found) > 1:
+            found = [f for f in found if _adds_sums(f)]
         if len(found) != 1:
             continue
         others = [f for f in parts if f is not found[0]]
@@ -95,9 +97,13 @@ def _part_to_open(parts: tuple[Term, ...]) -> Term | None:
         if any(map(may_be_log_zero, others)):
             return None
         plain = all(f.integer or not f.unknowns for f in others)
-        if plain or any(f.op == "sum" for a in found[0].args for f in factors(a)):
+        if plain or _adds_sums(found[0]):
             return found[0]
     return None
+
+
+def _adds_sums(term: Term) -> bool:
+    return any(f.op == "sum" for addend in term.args for f in factors(addend))
 
 
 def _constraints(condition: Term, weights: list[Term], over: tuple[Term, ...]) -> Iterator[Summand]:

@@ -75,3 +75,29 @@ def test_a_distance_of_zero_has_a_gradient():
     data = {"X": [[0, 1], [1, 0.5], [2, 2]], "y": [0.3, -1, 1]}
     at, x = mh.Model(text, data).log_density().value_and_gradient, np.array([0.2, -0.3])
     assert at(x)[1] == pytest.approx(optimize.approx_fprime(x, lambda x: at(x)[0]), 1e-4)
+
+
+@pytest.mark.parametrize("law", ["Uniform(0, b)", "DiscreteUniform(0, b)"])
+def test_a_gap_in_uniform_data_says_nothing(law):
+    prior = "Poisson(6)" if "Discrete" in law else "Gamma(6, 1)"
+    model = mh.Model(f"b ~ {prior}; y[i] ~ {law}", {"y": [1, np.nan, np.nan]})
+    if "Discrete" in law:
+        b = np.arange(1, 50)
+        mean, _ = weighted(b, stats.poisson.logpmf(b, 6) - np.log(b + 1))
+    else:
+        mean, _ = quadrature(lambda b: 4 * np.log(b) - b, 1, 50)
+        whole = mh.Model(f"b ~ {prior}; y[i] ~ {law}", {"y": [1]})
+        assert model.log_density()(np.ones(1)) == pytest.approx(whole.log_density()(np.ones(1)))
+    assert_mean(run(model, 10_000)["b"], mean)
+
+
+def test_a_gap_rules_out_points_where_its_law_is_undefined():
+    text = "a[i] ~ DiscreteUniform(-1, 2); y[i] ~ Normal(sqrt(a[i]), 1)"
+    assert_mean(run(mh.Model(text, {"y": [0.5, np.nan]}))["a"][..., 1], 1)
+
+
+def test_a_coupling_that_is_a_sum_still_gives_bonds():
+    bonds = "Sum(s[i] == s[(i + 1) % 5], i) + Sum(s[i] == s[(i + 2) % 5], i)"
+    text = "J ~ Uniform(0, 1); s[i] in Range(3)"
+    model = mh.Model(text, logp=f"(0.2 + J)*({bonds})", indices={"i": 5})
+    assert "bonds" in str(model.explain([mh.SwendsenWang("s")]))
