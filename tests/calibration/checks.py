@@ -11,6 +11,7 @@ import ppl_mh as mh
 from ppl_mh.derive.steps import Hamiltonian
 from tests.calibration.generator import exact_posterior
 from tests.calibration.reference import Batch
+from tests.calibration.rules import rules
 
 MOST_ELEMENTS = 30
 MOST_PAIRS = 60
@@ -22,15 +23,21 @@ class Finding(NamedTuple):
 
     p: float
     what: str
+    fitted: bool  # whether warm-up chose fitted proposals in place of some NUTS steps
 
 
 def check_draws(problem, seed):
-    """A suspect is tried again, on fresh and larger samples. Returns the p-values."""
+    """A suspect is tried again, on fresh and larger samples. Returns p-values and rules used."""
     findings = [compare_draws(problem, [seed, 0])]
     if findings[0].p < SUSPECT:
         findings.append(compare_draws(problem, [seed, 1], effort=8))
         assert findings[1].p > GUILTY, f"wrong posterior: {findings[1].what}"
-    return [float(finding.p) for finding in findings]
+    used = rules_used(problem) | ({"fitted proposals"} if findings[0].fitted else set())
+    return {"p": [float(finding.p) for finding in findings], "rules": sorted(used)}
+
+
+def rules_used(problem):
+    return rules(problem.model._plan(_accepted(problem), problem.order))
 
 
 def compare_draws(problem, seed, effort=1):
@@ -40,8 +47,8 @@ def compare_draws(problem, seed, effort=1):
     steps as they begin, and a few test them as warm-up leaves them. NUTS takes its first step size
     from the start, so with no warm-up its kernel would depend on the state.
     """
-    rng, model = np.random.default_rng(seed), problem.model()
-    case, steps = problem.case, _accepted(model, problem)
+    rng, model = np.random.default_rng(seed), problem.model
+    case, steps = problem.case, _accepted(problem)
     posterior = exact_posterior(case, 3000 * effort, rng)
     features = Features(case, posterior, rng)
     sites = len(features.places) if problem.order == "random" else 1
@@ -67,20 +74,18 @@ def compare_draws(problem, seed, effort=1):
         p, what = features.compare(batch, chains)
         if diverged := int(idata["sample_stats"].get("diverging", np.zeros(1)).sum()):
             what += f" ({diverged} divergences)"
-        findings.append(
-            Finding(
-                min(1, len(stages) * p), f"{what}, {'with no' if warmup == 0 else 'after'} warm-up"
-            )
-        )
+        what += ", with no warm-up" if warmup == 0 else ", after warm-up"
+        depth = idata["sample_stats"].get("tree_depth", np.ones(1))
+        findings.append(Finding(min(1, len(stages) * p), what, bool((depth == 0).mean() > 0.5)))
     return min(findings)
 
 
-def _accepted(model, problem):
+def _accepted(problem):
     """The steps, less any Gibbs step on a conditional that has no known family."""
 
     def possible(step):
         try:
-            model._plan([step], problem.order)
+            problem.model._plan([step], problem.order)
         except mh.ModelError as error:
             if "Gibbs cannot draw" not in str(error):
                 raise
@@ -195,7 +200,7 @@ class Features:
         # Welch's degrees of freedom, the reference's own variance being as good as known.
         freedom = (chains - 1) / max(1 - ours[worst] / (variance[worst] + 1e-12), 0.01) ** 2
         p = 2 * stats.t.sf(abs(z[worst]), freedom) * len(z)
-        return Finding(p, f"{self.names[worst]} is {z[worst]:+.1f} standard errors out")
+        return p, f"{self.names[worst]} is {z[worst]:+.1f} standard errors out"
 
 
 def check_density(problem, seed):
@@ -204,7 +209,7 @@ def check_density(problem, seed):
     if any(part is not None for _, _, part in _free(case)):
         return False
     try:
-        density = problem.model().log_density()
+        density = problem.model.log_density()
     except mh.ModelError as error:
         if "log_density needs" not in str(error):
             raise

@@ -1,5 +1,7 @@
 """Kinds of model with discrete unknowns, and models with no design at all."""
 
+import ppl_mh as mh
+
 
 def mixture(d):
     d.index("i", 2, 4, 7)
@@ -44,7 +46,7 @@ def indicators(d):
             f"Normal(b[{g}]*{size}, 1 + z[{g}]*p)",
         ),
     )
-    d.moves.append(("MH", "z[j]", "1 - z[j]"))
+    d.moves.append(mh.MH("z[j]", "1 - z[j]"))
 
 
 def markov_chain(d):

@@ -11,7 +11,7 @@ class Draft:
     def __init__(self, rng):
         self.rng, self.case = rng, Case()
         self.observed, self.may_have_gaps = [], []
-        self.moves = []  # (kind, unknowns, proposal) for the named steps that suit only this model
+        self.steps, self.moves = [], []  # named steps for this model: always, and sometimes
 
     def pick(self, *options):
         return options[self.rng.integers(len(options))]
@@ -59,6 +59,9 @@ class Draft:
 
     def exposure(self, over="i"):
         return self.column(over, lambda shape: self.rng.choice([0.5, 1, 1.5], shape))
+
+    def sparse(self, over):
+        return self.column(over, lambda shape: self.rng.choice([0] * 12 + [0.5, 1], shape))
 
     def group(self, target="j", over="i"):
         """Positions along an index; some may repeat and some be missing."""

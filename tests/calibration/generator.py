@@ -2,15 +2,16 @@
 
 import re
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 import ppl_mh as mh
-from tests.calibration import awkward, continuous, discrete
+from tests.calibration import awkward, continuous, discrete, large
 from tests.calibration.draft import Draft
 from tests.calibration.reference import Batch, Case
 
-KINDS = continuous.KINDS + discrete.KINDS + awkward.KINDS
+KINDS = continuous.KINDS + discrete.KINDS + awkward.KINDS + large.KINDS
 PILOT = 3000
 LEAST_EFFICIENCY = 0.025  # of the prior as an importance sampler
 
@@ -21,6 +22,7 @@ class Problem:
     steps: tuple = ()
     order: str = "sweep"
 
+    @cached_property
     def model(self):
         case = self.case
         logp = " + ".join(case.logp) or None
@@ -76,7 +78,7 @@ def generate(seed):
             if whole.size > LEAST_EFFICIENCY * PILOT:
                 break
     steps = _steps(d, case, whole.values) if d.maybe(0.4) else ()
-    return Problem(case, steps, "random" if d.maybe(0.15) else "sweep")
+    return Problem(case, (*d.steps, *steps), "random" if d.maybe(0.15) else "sweep")
 
 
 def _simulate(d, case):
@@ -134,7 +136,7 @@ def _steps(d, case, values):
     smooth = [name for name in whole if name not in integers + sets]
     if smooth and d.maybe(0.35):
         return (mh.NUTS([name for name in smooth if d.maybe(0.8)] or smooth),)
-    steps = [mh.MH(x, proposal) for _, x, proposal in d.moves if d.maybe()]
+    steps = [step for step in d.moves if d.maybe()]
     for name in (name for name in whole if d.maybe(0.6)):
         subscripts = case.statements[name][-1][0]
         x = f"{name}[{','.join(subscripts)}]" if subscripts else name
@@ -152,6 +154,9 @@ def _steps(d, case, values):
                 steps += [mh.MH(x, d.pick(f"0.8/{x}", f"1 - {x}"))]
                 options = [mh.Slice(name)]
         steps.append(d.pick(*options))
+    single = [name for name in integers if not case.shape(name)]
+    if len(single) > 1 and d.maybe():
+        steps.append(mh.Gibbs(single[:2]))
     alike = [n for n in smooth if n not in structured and not case.shape(n)]
     if len(alike) > 1 and d.maybe(0.3):
         a, b = alike[:2]
