@@ -19,6 +19,7 @@ SUITES = [
     "latency",
     "scaling",
     "chains",
+    "calls",
     "lattices",
 ]
 
