@@ -1,5 +1,6 @@
 """Reverse-mode differentiation of staged loops: gathers scatter, recursions run backwards."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from ppl_mh.algebra.arithmetic import add
@@ -107,8 +108,8 @@ class Reverse:
             slope = derivative(term, leaf)
             if slope is ZERO:
                 continue
-            if weight.op == "element" and slope.unknowns:  # a branch not taken may have no slope
-                slope *= compare("!=", weight, 0)
+            if weight.op == "element" and slope.unknowns and not self._carries(leaf, slope, weight):
+                slope *= compare("!=", weight, 0)  # a branch not taken may have no slope
             slope *= weight
             if leaf.op == "element":
                 self.used[self.adjoints[leaf.value]] = None
@@ -125,6 +126,11 @@ class Reverse:
                 "logsumexp": node("exp", (body - leaf,)),
             }
             yield Loop(over, tuple(self._spread(body, slope * share[leaf.op], scope + over)))
+
+    def _carries(self, leaf: Term, slope: Term, weight: Term) -> bool:
+        """Whether a bounded slope passes an adjoint along a recurrence, where tests are slow."""
+        own = leaf.op == "element" and self.adjoints[leaf.value] is weight.value
+        return own and math.isfinite(slope.high - slope.low)
 
     def _leaves(self, term: Term) -> list[Term]:
         leaves: dict[Term, None] = {}

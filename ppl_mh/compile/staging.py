@@ -23,6 +23,7 @@ from ppl_mh.algebra.terms import (
     walk,
 )
 from ppl_mh.compile.memory import from_zero
+from ppl_mh.compile.recurrences import cut_recurrence
 
 CHEAP_FUNCTIONS = {"abs", "sign", "floor", "ceiling", "min", "max", "mod"}
 VECTOR_LENGTH = 16  # a shorter loop is a poor choice for the innermost
@@ -73,7 +74,7 @@ def shifted_logsumexp(term: Term) -> Term:
 @dataclass
 class Stager:
     fixed: frozenset[Term] = frozenset()  # indices bound outside the operations
-    split_gathers: bool = False  # keep scatter-adds out of the adjoints of costly loops
+    split_gathers: bool = False  # keep adjoints that would not vectorise in loops of their own
     operations: list[Operation] = field(default_factory=list)
     defined: set[Array] = field(default_factory=set)  # recursions that are up to date
     inert: set[Array] = field(default_factory=set)  # temporaries that no derivative depends on
@@ -84,6 +85,8 @@ class Stager:
         term = rewrite(term, lambda t: self._cut(t, context))
         if self.split_gathers and any(is_costly(t) and t.indices for t in walk(term)):
             term = rewrite(term, lambda t: self._store(t, flat=True) if _is_gather(t) else None)
+        if self.split_gathers:
+            term = substitute(term, {t: self._store(t, flat=True) for t in _lagged(term)})
         return term
 
     def invariants(self, term: Term, steady: Callable[[Term], bool]) -> Term:
@@ -133,6 +136,10 @@ class Stager:
 
     def add(self, loop: Loop) -> None:
         """Append a loop whose assignments may read what it has already written."""
+        for piece in cut_recurrence(loop):
+            self._add(piece)
+
+    def _add(self, loop: Loop) -> None:
         written = loop.writes
 
         def steady(t: Term) -> bool:
@@ -255,6 +262,18 @@ def _is_gather(t: Term) -> bool:
         any(u.op == "element" and u.indices for u in walk(*t.args)) if t.op == "element" else False
     )
     return indirect and t.value.values is None
+
+
+def _lagged(term: Term) -> list[Term]:
+    """Elements such as x[t-1] beside x[t]: one step's adjoint would wait for the last one's."""
+    along = [
+        t
+        for t in walk(term, into=lambda t: t.unknowns)
+        if t.op == "element" and t.args and t.value.values is None and not _is_gather(t)
+        if count(t.args[-1].indices) >= VECTOR_LENGTH
+    ]
+    kept = {(t.value, t.args[:-1]): t for t in along}
+    return [t for t in along if t not in kept.values()]
 
 
 def _is_work(term: Term) -> bool:
