@@ -93,7 +93,7 @@ class Model:
         """Each unknown's conditional, the step that `sample` gives it, and why."""
         from ppl_mh.display.explanation import Explanation
 
-        return Explanation(self._plan(steps, order))
+        return Explanation(self._plan(steps, order), self._steps(steps))
 
     @_with_defaults
     def sample(
@@ -169,31 +169,72 @@ class Model:
             recipe, idata, draws, threads=threads, executor=executor, check=check, progress=progress
         )
 
+    @_with_defaults
     def scan(
         self,
         values: Mapping[Any, Any],
         draws: int | None = None,
         *,
         exchange: bool = False,
+        chains: int = 4,
+        warmup: int | None = None,
+        thin: int = 1,
+        seed: Any = None,
         steps: Steps = None,
         order: str | None = None,
-        **options: Any,
+        init: Any = None,
+        keep: Mapping[Any, str] | None = None,
+        threads: int | None = None,
+        executor: Any = None,
+        check: bool = True,
+        progress: bool | None = None,
     ) -> Any:
-        """A run for each value of a number in the data; `exchange` swaps states between them."""
+        """A run for each value of some numbers in the data, as ArviZ data with new dimensions.
+
+        values: such as {"beta": [0.2, 0.4]}; several names give every combination.
+        exchange: whether neighbouring values swap states. The other options are `sample`'s.
+        """
         from ppl_mh.run.scan import scan
 
-        options = self._options(draws, options)
+        return scan(
+            self._bound,
+            lambda point: self._with(point)._recipe(steps, order, {"init": init}),
+            values,
+            exchange=exchange,
+            draws=self._defaults.get("draws") if draws is None else draws,
+            chains=chains,
+            warmup=warmup,
+            thin=thin,
+            seed=seed,
+            init=init,
+            keep=keep,
+            threads=threads,
+            executor=executor,
+            check=check,
+            progress=progress,
+        )
 
-        def recipe(point: Mapping[str, Any]) -> Recipe:
-            return self._with(point)._recipe(steps, order, options)
+    @_with_defaults
+    def log_partition(
+        self,
+        *,
+        error: float = 0.03,
+        method: str | None = None,
+        steps: Steps = None,
+        seed: Any = None,
+        threads: int | None = None,
+        progress: bool | None = None,
+    ) -> "LogPartition":
+        """log Z as `.value`, with its standard `.error` and the `.method` that gave it.
 
-        return scan(self._bound, recipe, values, exchange=exchange, **options)
-
-    def log_partition(self, *, steps: Steps = None, **options: Any) -> "LogPartition":
-        """log Z, with its standard error and the method that gave it."""
+        error: an estimate is refined until its standard error is at most this.
+        method: "enumeration", "annealing" or "bridge sampling"; by default, the first that fits.
+        """
         from ppl_mh.run.partition import log_partition
 
-        return log_partition(self._bound, self._steps(steps), **options)
+        return log_partition(
+            self._bound, self._steps(steps), error, method, seed, threads, progress
+        )
 
     def exact(self, steps: Steps = None, order: str | None = None) -> "MarkovChain":
         """The Markov chain that `sample` would run on a finite model."""
@@ -261,10 +302,6 @@ class Model:
         named = named_steps(self._factors, self._bound, self._steps(steps))
         return make_plan(self._bound.joint, self._factors, named, order == "random")
 
-    def _options(self, draws: int | None, options: Mapping[str, Any]) -> dict[str, Any]:
-        defaults = {k: v for k, v in self._defaults.items() if k not in ("steps", "order")}
-        return defaults | dict(options) | ({} if draws is None else {"draws": draws})
-
     def _recipe(self, steps: Steps, order: str | None, options: Mapping[str, Any]) -> Recipe:
         search = options.get("init") is None
         kept = self._recipes if steps is None and order is None else {}
@@ -276,7 +313,7 @@ class Model:
 def load(path: str | PathLike[str], data: Any = None) -> Model:
     """The model of a spec file, with the file's defaults. `data` replaces the file's by name."""
     spec = read_spec(path)
-    data = override(gather(spec.data), gather(data))
+    data = override(spec.data, data)
     model = Model(spec.statements, data, logp=spec.logp, energy=spec.energy, indices=spec.indices)
     model._defaults = {**spec.sample, "steps": spec.steps}
     return model

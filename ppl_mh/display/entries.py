@@ -1,25 +1,26 @@
 """What there is to say of each unknown of a Plan, at a cost that has a limit."""
 
-import itertools
 import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from ppl_mh.algebra.terms import Array, Term, count, mentions, number, walk
+from ppl_mh.algebra.terms import Array, mentions
 from ppl_mh.derive import steps
-from ppl_mh.derive.conditional import Conditional, condition
-from ppl_mh.derive.summands import is_constraint, split
-from ppl_mh.display.laws import law_of
+from ppl_mh.derive.conditional import condition
+from ppl_mh.derive.summands import is_constraint
+from ppl_mh.display.gaps import completed, gaps_of
+from ppl_mh.display.laws import FEW_ELEMENTS, law_of, places, summands
 from ppl_mh.display.lines import Formula, Writer
+from ppl_mh.display.proposals import proposed
 from ppl_mh.display.ratio import acceptance_of
 from ppl_mh.display.tidy import parts
 from ppl_mh.display.vectors import vector_law
 from ppl_mh.language.joint import Factor, Variable
+from ppl_mh.language.steps import MH, Step
 
 LONGEST_FORMULA = 600  # parts of the terms that it is made from
-FEW_ELEMENTS = 8  # up to this many get a formula each, if the model names them one by one
 FEW_NAMES = 6
 
 # By the name of a step's class, or else of its nearest ancestor here.
@@ -32,6 +33,7 @@ METHODS = {
     "Hamiltonian": "NUTS",
     "ForwardBackward": "forward filtering backward sampling",
     "Interweave": "interweaving",
+    "Window": "windowing",
     "SwendsenWang": "Swendsen–Wang",
 }
 
@@ -61,6 +63,7 @@ def listed(names: Sequence[str]) -> str:
 class Move:
     method: str
     reason: str
+    proposals: Sequence[Formula]
     acceptance: Formula | None
     shared: bool  # with other unknowns
 
@@ -72,16 +75,19 @@ class Entry:
     moves: list[Move]
 
 
-def entries(plan: steps.Plan, allowance: int) -> list[Entry]:
+def entries(plan: steps.Plan, requests: Sequence[Step], allowance: int) -> list[Entry]:
     """Formulas are worked out in the model's order, until their parts use up the allowance."""
     formulas, moves = _Formulas(plan, allowance), defaultdict(list)
     last = {v.array: n for n, step in enumerate(plan.steps) for v in moved(step)}
+    asked = (r for r in requests if isinstance(r, MH))  # each gave one step, in this order
     for n, step in enumerate(plan.steps):
         words = method(step) + f" on {listed([v.name for v in step.variables])}" * is_block(step)
         if absent := [a.name for a in formulas.absent(step) if last.get(a, n) > n]:
             words += f", with {listed(sorted(absent))} integrated out"
-        ratio = formulas.acceptance(step) if isinstance(step, steps.Metropolis) else None
-        move = Move(words, step.reason, ratio, is_block(step))
+        ratio, offers = None, []
+        if isinstance(step, steps.Metropolis):
+            ratio, offers = formulas.acceptance(step), proposed(next(asked, None))
+        move = Move(words, step.reason, offers, ratio, is_block(step))
         for variable in moved(step):
             moves[variable].append(move)
     by_site = {v for s in plan.steps if isinstance(s, steps.SiteStep) for v in s.variables}
@@ -97,10 +103,11 @@ class _Formulas:
     def __init__(self, plan: steps.Plan, allowance: int) -> None:
         self.allowance, self.joint, self.write = allowance, plan.joint, Writer(plan.joint)
         # The plan's own factors are hoisted, so they no longer show the data.
-        self.factors = _by_unknown(plan.joint.factors)
+        self.factors = cache(lambda moving: _by_unknown(completed(plan.joint, moving)))
+        self.gaps = {gaps.unknown for gaps in gaps_of(plan.joint)}
         self.hoisted = _by_unknown(plan.factors)
         self.size = cache(lambda factor: parts(factor.term))
-        self.split = cache(lambda factor: _by_unknown(split([factor])))
+        self.split = cache(lambda factor: _by_unknown(summands([factor])))
 
     def absent(self, step: steps.Step) -> set[Array]:
         """The unknowns that share a factor with a step's in the joint, but not in the step."""
@@ -116,11 +123,11 @@ class _Formulas:
         if own is not None and together and (law := vector_law(own, variable, self.joint)):
             return [self.write(law)]
         c = None if own is None else condition(own, variable)
-        places = [] if c is None else _places(c)
-        if c is None or parts(*c.terms) > len(places) * LONGEST_FORMULA:
+        each = [] if c is None else places(c)
+        if c is None or parts(*c.terms) > len(each) * LONGEST_FORMULA:
             text = f"{variable.name} | rest is too long to show here; conditional() gives it."
             return [Formula(text, "")]
-        return [self.write(law_of(c, (*place, *c.site.own_indices))) for place in places]
+        return [self.write(law_of(c, (*place, *c.site.own_indices))) for place in each]
 
     def acceptance(self, step: steps.Metropolis) -> Formula:
         own = self._factors(*step.variables)
@@ -134,9 +141,12 @@ class _Formulas:
     def _factors(self, *variables: Variable) -> list[Factor] | None:
         """Those that mention the unknowns, unless they are too long."""
         own: dict[object, Factor] = {}
-        size = 0
+        size, by_unknown = (
+            0,
+            self.factors(tuple(v.array for v in variables if v.array in self.gaps)),
+        )
         for variable in variables:
-            for whole in self.factors[variable.array]:
+            for whole in by_unknown[variable.array]:
                 if size + self.size(whole) > self.allowance:
                     return None
                 for f in self.split(whole)[variable.array]:
@@ -164,15 +174,3 @@ def _by_unknown(factors: Sequence[Factor]) -> dict[Array, list[Factor]]:
         for array in factor.term.unknowns:
             found[array].append(factor)
     return found
-
-
-def _places(c: Conditional) -> Sequence[tuple[Term, ...]]:
-    """The general element, or each of a few whose formulas differ in kind."""
-    indices = c.site.indices
-    singled_out = any(
-        t.op == "==" and {a.op for a in t.args} == {"index", "number"} and t.indices <= {*indices}
-        for t in walk(*c.terms, c.violations)
-    )
-    if singled_out and count(indices) <= FEW_ELEMENTS:
-        return list(itertools.product(*(map(number, i.range) for i in indices)))
-    return [indices]

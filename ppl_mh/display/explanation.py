@@ -3,34 +3,32 @@
 import itertools
 import json
 import logging
-import re
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
 from ppl_mh.compile.driver import compile_plan
 from ppl_mh.derive.steps import Plan
 from ppl_mh.display.entries import Entry, Move, entries, is_block, listed, method, moved
+from ppl_mh.display.gaps import gaps_of
 from ppl_mh.display.lines import Formula
-from ppl_mh.display.notation import prose
+from ppl_mh.display.listing import listing
+from ppl_mh.display.notation import printable, prose
+from ppl_mh.display.wrapping import WIDTH, broken
+from ppl_mh.language.steps import Step
 
-WIDTH = 100
 STORED_PARTS = 1_500  # of all the formulas that a run keeps with its draws
 SHOWN_PARTS = 40_000  # of all those that are printed
-# Before a sign or a word, or after a comma, but not the one before a sum's index.
-BREAKS = re.compile(
-    r" (?=([-+] )|for |if |and |or )|(?<=,) (?![\w']+[,)]|\([\w']+, \d|\d+[,)])"
-    r"|(?<=\))(?=([*/])[(\w]+\b)"
-)
 Row = tuple[int, Formula | str]  # an indentation, and a formula or a sentence
 
 
 class Explanation:
     """Prints in a terminal and is typeset in a notebook."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, requests: Sequence[Step] | Step = ()) -> None:
         self._plan = plan
+        self._requests = [requests] if isinstance(requests, Step) else requests
 
     def __repr__(self) -> str:
         return self._text(self._entries)
@@ -43,10 +41,12 @@ class Explanation:
         return f"\\begin{{align*}}\n{self._latex_rows()}\n\\end{{align*}}"
 
     def source(self) -> str:
-        """The Python that is compiled to run the steps."""
+        """The Python that is compiled to run the steps, with fewer temporaries."""
         joint = self._plan.joint
         keep = {v.name: "draws" for v in joint.variables}
-        return compile_plan(self._plan, keep | {d.name: "none" for d in joint.definitions}).source
+        program = compile_plan(self._plan, keep | {d.name: "none" for d in joint.definitions})
+        methods = {type(step).__name__: _capitalised(method(step)) for step in self._plan.steps}
+        return listing(program.source, methods, program.failures)
 
     def to_dict(self) -> dict[str, Any]:
         """The same in strings and lists, ready for JSON."""
@@ -62,15 +62,15 @@ class Explanation:
     def attrs(self) -> dict[str, str]:
         """What a run stores with its draws: fewer formulas, if there are very many."""
         try:
-            found = entries(self._plan, STORED_PARTS)
+            found = entries(self._plan, self._requests, STORED_PARTS)
         except Exception:  # no run is lost for want of a formula; explain() shows the fault
             logging.getLogger("ppl_mh").debug("The formulas are left out.", exc_info=True)
-            found = entries(self._plan, 0)
+            found = entries(self._plan, (), 0)
         return {"plan": self._text(found), "derivations": json.dumps(list(map(_record, found)))}
 
     @cached_property
     def _entries(self) -> list[Entry]:
-        return entries(self._plan, SHOWN_PARTS)
+        return entries(self._plan, self._requests, SHOWN_PARTS)
 
     def _paragraphs(self, found: list[Entry]) -> Iterator[list[Row]]:
         """Unknowns that move as one block share a paragraph."""
@@ -81,11 +81,22 @@ class Explanation:
             formulas = [f for entry in group for f in entry.conditionals]
             rows: list[Row] = [row for f in formulas for row in _with_names(f, 0)]
             for move in dict.fromkeys(m for entry in group for m in entry.moves):
-                rows.append((1, f"{move.method[0].upper()}{move.method[1:]}: {move.reason}."))
+                rows.append((1, f"{_capitalised(move.method)}: {move.reason}."))
+                rows += [(1, proposal) for proposal in move.proposals]
                 rows += _with_names(move.acceptance, 1) if move.acceptance else []
                 formulas += [move.acceptance] if move.acceptance else []
             yield rows + [(1, note) for note in _definitions(formulas)]
-        yield [(0, self._order())]
+        yield [*((0, note) for note in self._gaps()), (0, self._order())]
+
+    def _gaps(self) -> Iterator[str]:
+        for gaps in gaps_of(self._plan.joint):
+            name = gaps.given.name
+            yield (
+                f"{gaps.unknown.name} lists the gaps in {name}"
+                + f", and an array {name}_... has their places on each axis"
+                * bool(gaps.given.shape)
+                + f". In the formulas of other unknowns, {name} has its gaps filled in."
+            )
 
     def _text(self, found: list[Entry]) -> str:
         return "\n\n".join(
@@ -116,6 +127,10 @@ class Explanation:
         if self._plan.random_order:
             return f"Each draw updates one site, chosen at random from: {steps}."
         return f"Each sweep updates, in order: {steps}."
+
+
+def _capitalised(words: str) -> str:
+    return words[0].upper() + words[1:]
 
 
 def _with_names(formula: Formula, depth: int) -> list[Row]:
@@ -149,29 +164,11 @@ def _wrapped(row: Formula | str, depth: int) -> str:
     first, later = " " * 4 * depth, " " * max(8, 4 * depth + 4)
     if isinstance(row, str):
         return textwrap.fill(
-            row,
+            printable(row),
             WIDTH,
             initial_indent=first,
             subsequent_indent=later,
             break_on_hyphens=False,
             break_long_words=False,
         )
-    return "\n".join(_broken(row.text, first, later))
-
-
-def _broken(text: str, indent: str, later: str) -> Iterator[str]:
-    """A formula's lines, each ended where few brackets are open."""
-    levels = list(itertools.accumulate((c in "([{") - (c in ")]}") for c in text))
-    costs = {
-        m.start(): 20 * levels[m.start()] + 10 * bool(m[1]) + 30 * bool(m[2])
-        for m in BREAKS.finditer(text)
-    }
-    start = 0
-    while len(text) > (end := start + WIDTH - len(indent)):
-        ahead = [k for k in costs if k > start]
-        if not ahead:
-            break
-        cut = min([k for k in ahead if k <= end] or ahead[:1], key=lambda k: costs[k] - k)
-        yield indent + text[start:cut]
-        start, indent = cut + (text[cut] == " "), later
-    yield indent + text[start:]
+    return "\n".join(broken(printable(row.text), first, later))

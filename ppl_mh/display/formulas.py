@@ -10,8 +10,8 @@ from ppl_mh.algebra.terms import INFINITY, number
 from ppl_mh.derive.conditional import condition
 from ppl_mh.derive.named import named_steps
 from ppl_mh.derive.steps import Metropolis
-from ppl_mh.derive.summands import split
-from ppl_mh.display.laws import SPACES, Kernel, Known, law_of
+from ppl_mh.display.gaps import completed
+from ppl_mh.display.laws import SPACES, Kernel, Known, law_of, places, summands
 from ppl_mh.display.objects import Proportional, Space, Transformed
 from ppl_mh.display.ratio import acceptance_of
 from ppl_mh.display.symbolic import Converter
@@ -23,13 +23,20 @@ from ppl_mh.language.symbolic import FAMILIES, Truncated
 
 
 def conditional(bound: Bound, unknown: Any) -> sp.Basic:
-    """The full conditional of the element named; for a bare name, of a vector or a general element."""
+    """The full conditional of the element named.
+
+    A bare name gives that of the whole vector if it is a dense Gaussian, a Dict by element if the
+    model treats a few elements each in its own way, and else that of the general element.
+    """
     variable, subscripts = bound.unknown(unknown)
-    factors = split(bound.joint.factors)
+    factors = summands(completed(bound.joint, [variable.array]))
     if subscripts is None and (whole := vector_law(factors, variable, bound.joint)):
         return _distribution(whole, Converter(bound.symbols, whole.element))
     c = condition(factors, variable)
-    subscripts = variable.indices if subscripts is None else subscripts
+    if subscripts is None:
+        each = [law_of(c, (*place, *c.site.own_indices)) for place in places(c)]
+        shown = {_element(law, bound): _shown(law, bound) for law in each}
+        return sp.Dict(shown) if len(shown) > 1 else _shown(each[0], bound)
     own, n = subscripts[len(c.site.indices) :], len(c.site.indices)
     others = frozenset().union(*(s.indices for s in subscripts[:n]))
     entire = all(
@@ -42,7 +49,14 @@ def conditional(bound: Bound, unknown: Any) -> sp.Basic:
         )
     if any(s.unknowns for s in subscripts):
         raise ModelError(f"The subscripts of {unknown} must not depend on unknowns.")
-    law = law_of(c, subscripts)
+    return _shown(law_of(c, subscripts), bound)
+
+
+def _element(law: Known | Kernel, bound: Bound) -> sp.Expr:
+    return Converter(bound.symbols, law.element).expression(law.element)
+
+
+def _shown(law: Known | Kernel, bound: Bound) -> sp.Basic:
     convert = Converter(bound.symbols, law.element)
     if isinstance(law, Known):
         return _distribution(law, convert)
@@ -54,7 +68,8 @@ def acceptance(bound: Bound, step: Any) -> sp.Expr:
     """min(1, π(x')q(x|x') / π(x)q(x'|x)) for a step that the user named."""
     if not isinstance(step, MH):
         raise ModelError(f"acceptance needs an mh.MH step, not {type(step).__name__}.")
-    (derived,) = named_steps(split(bound.joint.factors), bound, [step])
+    moving = [bound.unknown(x)[0].array for x in step.unknowns]
+    (derived,) = named_steps(summands(completed(bound.joint, moving)), bound, [step])
     assert isinstance(derived, Metropolis)
     # The site has the indices of the first unknown, as the user wrote them.
     found = acceptance_of(derived, derived.conditional, bound.unknown(step.unknowns[0])[1])

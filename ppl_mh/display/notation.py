@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from enum import IntEnum
@@ -13,6 +14,7 @@ from ppl_mh.display.spelling import MIRRORED, fraction, is_mirrored, shortest, s
 from ppl_mh.language import typeset
 
 Binding = IntEnum("Binding", "MODULO SUM PRODUCT POWER ATOM")  # from the loosest to the tightest
+GREEK = re.compile("([α-ξπρσ-ωΓΔΘΛΞΠΣΦΨΩ])")  # those that LaTeX has a command for
 Written = tuple[str, Binding]
 
 
@@ -89,7 +91,10 @@ class Notation(ABC):
             if t.args[1].op == "number" and t.args[1].value == 0.5:
                 return self.call("sqrt", [self(t.args[0])]), Binding.ATOM
             return self.power(*t.args), Binding.POWER
-        if below and above and above[-1].op in self.beside:
+        if below and not negative and [a.op for a in above] == ["exp"]:  # as a density is written
+            powers = [_reciprocal(b) for b in below]
+            text = self.word("*").join([*(self.power(*p) for p in powers), self(above[0])])
+        elif below and above and above[-1].op in self.beside:
             text = self.ratio(above[:-1], below) + self.word("*") + self(above[-1])
         else:
             text = self.ratio(above, below) if below else self.product(above)
@@ -122,6 +127,12 @@ class Notation(ABC):
     def binder(self, op: str, body: Term, over: Sequence[Term]) -> Written: ...
 
 
+def _reciprocal(t: Term) -> tuple[Term, Term]:
+    """1/t as a base and an exponent."""
+    base, exponent = t.args if t.op == "^" and t.args[1].op == "number" else (t, ONE)
+    return base, -exponent
+
+
 class Text(Notation):
     beside = ("exp",)
     words: ClassVar = {}
@@ -132,7 +143,7 @@ class Text(Notation):
     }  # fmt: skip
 
     def name(self, name: str, subscripts: Sequence[Term] = ()) -> str:
-        return self.entry(name, subscripts)
+        return self.entry(printable(name), subscripts)
 
     def entry(self, matrix: str, subscripts: Sequence[Term]) -> str:
         listed = re.sub(r" ([-+%]) ", r"\1", ",".join(map(self, subscripts)))
@@ -157,7 +168,9 @@ class Text(Notation):
 
     def binder(self, op: str, body: Term, over: Sequence[Term]) -> Written:
         limits = (
-            i.name if self.is_whole_axis(i) else f"({i.name}, {i.range.start}, {i.range.stop - 1})"
+            self(i)
+            if self.is_whole_axis(i)
+            else f"({self(i)}, {i.range.start}, {i.range.stop - 1})"
             for i in over
         )
         inside = self.condition(body) if body.boolean and body.args else self(body)
@@ -188,7 +201,8 @@ class Latex(Notation):
 
     def name(self, name: str, subscripts: Sequence[Term] = ()) -> str:
         plain = name.rstrip("'")
-        return typeset._name(plain, map(self, subscripts)) + name[len(plain) :]
+        written = typeset._name(plain, map(self, subscripts))
+        return greek_commands(written) + name[len(plain) :]
 
     def entry(self, matrix: str, subscripts: Sequence[Term]) -> str:
         listed = ",".join(map(self, subscripts))
@@ -237,4 +251,24 @@ class Latex(Notation):
 def prose(text: str) -> str:
     """Words for math mode, with nothing that LaTeX, MathJax or HTML could take as markup."""
     safe = re.sub(r"[^\w .,;:()\[\]'=+/|-]", "?", text.replace("–", "-"))
-    return r"\_".join(rf"\text{{{part}}}" for part in safe.split("_"))
+    parts = enumerate(re.split(f"(_|{GREEK.pattern[1:-1]})", safe))
+    return "".join(
+        greek_commands(part).replace("_", r"\_") if n % 2 else rf"\text{{{part}}}"
+        for n, part in parts
+        if part
+    )
+
+
+def greek_commands(latex: str) -> str:
+    """pdflatex takes no Greek letters in formulas."""
+
+    def command(letter: re.Match[str]) -> str:
+        name = unicodedata.name(letter[0]).split()[-1].lower().replace("lamda", "lambda")
+        return f"{{\\{name.capitalize() if letter[0].isupper() else name}}}"
+
+    return GREEK.sub(command, latex)
+
+
+def printable(text: str) -> str:
+    """With no line break, and nothing that a terminal would act on."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)

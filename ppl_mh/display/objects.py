@@ -19,7 +19,7 @@ class Proportional(sp.Basic):
 
     def _latex(self, printer: Any) -> str:
         x, log_density, support = map(printer._print, self.args)
-        return rf"\propto \exp\left({log_density}\right), \quad {x} \in {support}"
+        return rf"p({x} \mid \cdot) \propto \exp\left({log_density}\right), \quad {x} \in {support}"
 
     def _pretty(self, printer: Any) -> prettyForm:
         density = sp.exp(self.log_density, evaluate=False)
@@ -41,6 +41,21 @@ class Transformed(sp.Basic):
 
     def _pretty(self, printer: Any) -> prettyForm:
         return printer.join(" ~ ", [printer._print(arg) for arg in self.args])
+
+
+class Primed(sp.Symbol):
+    """A proposed value such as alpha'. It equals the plain symbol, but is typeset as α'."""
+
+    def _latex(self, printer: Any) -> str:
+        return "{" + printer._print(sp.Symbol(self.name[:-1])) + "}'"
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, sp.Symbol) and self._hashable_content() == other._hashable_content()
+        )
+
+    def __hash__(self) -> int:
+        return hash(sp.Symbol(self.name, **self._assumptions_orig))
 
 
 class Space(sp.Set):

@@ -7,10 +7,12 @@ from dataclasses import dataclass, replace
 from ppl_mh.algebra.arithmetic import add, addends, factors, mul
 from ppl_mh.algebra.logic import compare, either, equal
 from ppl_mh.algebra.sums import rewrite, substitute
-from ppl_mh.algebra.terms import INFINITY, TRUE, Array, Term, walk
+from ppl_mh.algebra.terms import INFINITY, TRUE, Array, Term, number, walk
 from ppl_mh.derive.conditional import Conditional, closure
 from ppl_mh.derive.steps import Metropolis
 from ppl_mh.display.tidy import (
+    binary_arithmetic,
+    by_neighbour,
     collected,
     exponential,
     multiplied_out,
@@ -21,6 +23,11 @@ from ppl_mh.display.tidy import (
     tidy,
 )
 from ppl_mh.language.joint import Variable
+
+VARIATE_RANGES = {
+    **dict.fromkeys(["exponential", "gamma", "poisson", "binomial"], (0, math.inf)),
+    **dict.fromkeys(["uniform", "beta"], (0, 1)),
+}
 
 
 @dataclass(frozen=True)
@@ -56,10 +63,13 @@ def acceptance_of(
     ranges, loose = [], set()
     for v, x, new, draw in zip(site.variables, old, site.new, step.draws, strict=True):
         primed = replace(v.array, name=new.name, low=-math.inf, high=math.inf)
-        homes |= {x.value: (v.array, at), new.value: (primed, at)}
-        unbounded = replace(new.value, low=draw.low, high=draw.high)
+        reach = rewrite(draw, _in_its_range)
+        unbounded = replace(new.value, low=reach.low, high=reach.high)
+        # The ratio is needed only for a proposal in the unknown's range.
+        homes |= {x.value: (v.array, at), new.value: (replace(v.array, name=new.name), at)}
         homes[unbounded] = primed, at
-        ranges.append(_in_range(v, draw, moves.get(new, unbounded[()])))
+        stays = new in moves and _permutes(v, x, moves[new])
+        ranges.append(TRUE if stays else _in_range(v, reach, moves.get(new, unbounded[()])))
         loose |= {new.name} if ranges[-1] is not TRUE else set()
     moving = {*homes, *(a for a, _ in homes.values()), *recursions, *recursions.values()}
 
@@ -74,7 +84,9 @@ def acceptance_of(
     current = substitute(density, dict(zip(site.new, old, strict=True)))
     log_ratio = tidy(proposed(density) - current + hastings)
     forms = (collected(t, varies, True) for t in (log_ratio, multiplied_out(log_ratio, varies)))
-    ratio = exponential(show(min(map(tidy, forms), key=parts)), varies)
+    ratio = exponential(
+        by_neighbour(show(binary_arithmetic(min(map(tidy, forms), key=parts)))), varies
+    )
     allowed = show(tidy(mul(satisfied(proposed(c.violations)), reversible, *ranges)))
     return Acceptance(show(old[0]), ratio, allowed, frozenset(loose))
 
@@ -97,6 +109,20 @@ def _hastings(step: Metropolis, own: dict[Term, Term]) -> tuple[Term, Term]:
 
 def _one_sided(test: Term) -> tuple[str, Term]:
     return test.op, tidy(test.args[1] - test.args[0] if test.op in ("<", "<=") else test)
+
+
+def _in_its_range(t: Term) -> Term | None:
+    """A stand-in for a variate that is known to be bounded."""
+    if t.op != "random" or t.value[0] not in VARIATE_RANGES:
+        return None
+    low, high = VARIATE_RANGES[t.value[0]]
+    return Array("variate", low=low, high=high)[()]
+
+
+def _permutes(variable: Variable, x: Term, move: Term) -> bool:
+    """Whether a move takes each of a set of values to another."""
+    values = set(map(number, variable.levels or ()))
+    return bool(values) and all(substitute(move, {x: v}) in values for v in values)
 
 
 def _in_range(variable: Variable, draw: Term, x: Term) -> Term:

@@ -4,6 +4,7 @@ The results are not in normal form, so they are only for showing.
 """
 
 import math
+import re
 from collections.abc import Iterable
 from fractions import Fraction
 from functools import cache
@@ -129,6 +130,11 @@ def is_negative(t: Term) -> bool:
     return coefficient(t)[0] < 0
 
 
+def _natural(t: Term) -> str:
+    """A sort key that puts b2 before b12."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(9), repr(t))
+
+
 def _ordered_addends(terms: list[Term]) -> list[Term]:
     """Prior before data in a sum, value before mean in a difference, and a positive term first."""
     constant = [t for t in terms if t.op == "number"]
@@ -137,7 +143,7 @@ def _ordered_addends(terms: list[Term]) -> list[Term]:
 
     def order(t: Term) -> tuple[Any, ...]:
         inside = list(walk(t))
-        names = sorted(repr(e) for e in inside if e.op == "element" and e.value.values is None)
+        names = sorted(_natural(e) for e in inside if e.op == "element" and e.value.values is None)
         is_sum = any(u.bound for u in inside)
         return is_sum, bool(t.unknowns) == difference, names, repr(coefficient(t)[1])
 
@@ -161,7 +167,9 @@ def _factor_order(t: Term) -> tuple[Any, ...]:
         not base.bound and base.op != "exp",
         True,
     )
-    return kinds.index(True), base.op == "exp", bool(base.args), not base.unknowns, repr(base)
+    short = base.op == "element" and len(base.name.rstrip("'")) == 1 and base.name.isascii()
+    within = base.op == "exp", bool(base.args), short, not base.unknowns  # rho*y, and beta*x
+    return kinds.index(True), *within, repr(base)
 
 
 def fraction(t: Term) -> tuple[bool, list[Term], list[Term]]:

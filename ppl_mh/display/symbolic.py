@@ -8,7 +8,7 @@ import sympy as sp
 from ppl_mh.algebra.arithmetic import coefficient, factors
 from ppl_mh.algebra.catalogue import FUNCTIONS
 from ppl_mh.algebra.terms import Term
-from ppl_mh.display.objects import Cholesky, Inverse, Largest, LogDet, Smallest
+from ppl_mh.display.objects import Cholesky, Inverse, Largest, LogDet, Primed, Smallest
 from ppl_mh.display.spelling import is_mirrored, shortest, smallest, spelt
 from ppl_mh.language.statements import indicator
 
@@ -84,9 +84,10 @@ class Converter:
         if name in self.symbols:
             return self.symbols[name]
         plain = None if name in self.loose else self.symbols.get(name.rstrip("'"))
+        kind = Primed if name.endswith("'") and len(name.rstrip("'")) > 1 else sp.Symbol
         if isinstance(plain, sp.IndexedBase):
-            return sp.IndexedBase(name, **plain.assumptions0)
-        return sp.Symbol(name, **(plain.assumptions0 if type(plain) is sp.Symbol else assumptions))
+            return sp.IndexedBase(kind(name, **plain.assumptions0), **plain.assumptions0)
+        return kind(name, **(plain.assumptions0 if type(plain) is sp.Symbol else assumptions))
 
     def _limits(self, over: Iterable[Term]) -> list[sp.Tuple]:
         return [sp.Tuple(self._value(i), i.range.start, i.range.stop - 1) for i in over]

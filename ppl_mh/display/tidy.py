@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache
-from itertools import product
+from itertools import permutations, product
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from ppl_mh.algebra.arithmetic import add, addends, coefficient, factors, mul, p
 from ppl_mh.algebra.functions import apply, log
 from ppl_mh.algebra.linear import expand
 from ppl_mh.algebra.logic import compare, negate, where
-from ppl_mh.algebra.sums import apart, rebuild, rewrite, total
+from ppl_mh.algebra.sums import apart, rebuild, rewrite, substitute, total
 from ppl_mh.algebra.terms import (
     COMPARISONS,
     ONE,
@@ -112,8 +112,11 @@ def _power(base: Term, exponent: Term) -> Term:
 
 def _faced(factor: Term) -> Term:
     """(mean - value) as -1·(value - mean), to be multiplied by something else."""
-    if factor.op != "+" or any(a.op == "number" for a in factor.args):
+    if factor.op != "+":
         return factor
+    if factor.args[-1].op == "number":  # x - 30, but 1 - z
+        backwards = factor.args[-1] is not ONE and all(map(_is_negative, factor.args[:-1]))
+        return node("*", (-ONE, scaled(-1, factor))) if backwards else factor
     turned = _facing(factor)
     is_residual = any(a.op == "element" and a.indices for a in turned.args)
     return node("*", (-ONE, turned)) if is_residual and turned is not factor else factor
@@ -175,8 +178,42 @@ def grouped(term: Term, varies: Test) -> Term:
     groups = defaultdict(list)
     for addend in addends(term):
         own, weight = partition(addend, lambda f: f.op == "number" or f.boolean or varies(f))
-        groups[weight].append(own)
+        sign = -1 if weight.op == "+" and scaled(-1, weight) in groups else 1
+        groups[scaled(sign, weight) if sign < 0 else weight].append(sign * own)
     return add(*(weight * add(*some) for weight, some in groups.items()))
+
+
+def by_neighbour(term: Term) -> Term:
+    """Addends under the same condition on indices, such as i >= 1, in one bracket."""
+    groups = defaultdict(list)
+    for addend in addends(term):
+        gate, rest = partition(addend, lambda f: f.boolean and not f.unknowns)
+        groups[gate].append(rest)
+    return add(*(gate * factored(add(*some)) for gate, some in groups.items()))
+
+
+def binary_arithmetic(term: Term) -> Term:
+    """For w and v in {0, 1}: [w != 1] = 1 - w, and [1 - w != v] = 1 - [w != v]."""
+
+    def value(test: Term) -> Term:
+        sides = test.args if test.op in ("==", "!=") and test.unknowns else ()
+        if not all(s.integer and s.low >= 0 and s.high <= 1 for s in sides):
+            return test
+        for a, b in permutations(sides, 2):
+            if a.op == "number":
+                return b if (a is ONE) == (test.op == "==") else 1 - b
+            if a.op == "+" and (1 - a).op == "element":
+                return 1 - compare(test.op, 1 - a, b)
+        return test
+
+    def opened(addend: Term) -> Term:
+        parts = factors(addend)
+        if not all(f.boolean or f.op in ("number", "element") for f in parts):
+            return addend  # a condition may be guarding it
+        choices = product(*(addends(value(f)) for f in parts))
+        return add(*(mul(*choice) for choice in choices))
+
+    return add(*map(opened, addends(term)))
 
 
 def multiplied_out(term: Term, varies: Test) -> Term:
@@ -207,6 +244,15 @@ def upright(term: Term) -> Term:
     return rewrite(term, rule)
 
 
+def one_softplus(term: Term) -> Term:
+    """Of log(1 + exp(u)) and log(1 + exp(-u)), only the one with more plus signs."""
+    found = {t.args[0]: t for t in walk(term) if t.op == "softplus"}
+    flipped = (
+        u for u in found if -u in found and 2 * sum(map(_is_negative, addends(u))) > len(addends(u))
+    )
+    return substitute(term, {found[u]: found[-u] + u for u in flipped})
+
+
 def exponential(term: Term, is_power: Test) -> Term:
     """exp(term), with w·log(u) as the power u^w for each logarithm that passes a test.
 
@@ -215,6 +261,8 @@ def exponential(term: Term, is_power: Test) -> Term:
     bases, rest = defaultdict(list), []
     for addend in addends(term):
         logarithm, weight = partition(addend, lambda f: f.op == "log" and is_power(f))
+        if (bare := coefficient(addend))[1].op == "log" and bare[1].args[0].op == "number":
+            logarithm, weight = bare[1], number(bare[0])
         if logarithm.op != "log" or (logarithm.args[0].low < 0 and weight.op != "number"):
             rest.append(addend)
             continue

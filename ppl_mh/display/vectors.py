@@ -89,6 +89,14 @@ def _merged(term: Term, row: Term, symmetric: list[Array]) -> Term:
     taken = {*term.indices, *(i for t in walk(term) for i in t.bound)} | {row}
     shared = fresh(row, taken)
 
+    pair = fresh(row, {*taken, shared}), fresh(row, {*taken, shared, fresh(row, {*taken, shared})})
+
+    def same_names(t: Term) -> Term | None:
+        if t.op != "inverse" or t.bound[0].range != row.range:
+            return None
+        entry = substitute(t.args[0], dict(zip(t.bound, pair, strict=True)))
+        return matrix_function("inverse", entry, *pair, *t.args[3:])
+
     def rule(t: Term) -> Term | None:
         if t.op != "sum" or len(found := [i for i in t.bound if i in spans]) != 1:
             return None
@@ -97,4 +105,4 @@ def _merged(term: Term, row: Term, symmetric: list[Array]) -> Term:
         others = (i for i in t.bound if i is not found[0])
         return total(substitute(t.args[0], {found[0]: shared}), shared, *others)
 
-    return tidy(symmetrised(rewrite(term, rule), symmetric))
+    return tidy(symmetrised(rewrite(rewrite(term, rule), same_names), symmetric))

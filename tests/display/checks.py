@@ -4,7 +4,9 @@ import itertools
 import re
 
 import numpy as np
+import sympy as sp
 
+import ppl_mh as mh
 from ppl_mh.derive.locality import OWN_AXES
 from ppl_mh.display.objects import Proportional, Transformed
 from tests.display.reading import Law, TextReader, from_sympy, in_set, log_density, points
@@ -95,20 +97,51 @@ def assert_right(model, seed=0):
 
 
 def _densities(model, v, printed):
-    joint, general = model._bound.joint, model.conditional(v.name)
+    joint, general = model._bound.joint, model.conditional(repr(v.element))
+    if isinstance(bare := model.conditional(v.name), mh.MvNormal):
+        yield (), lambda values: _vector_density(read_law(bare, values, v.indices), values[v.name])
+    if "MvNormal" in printed[0][0]:
+        yield (
+            (),
+            lambda values: _vector_density(
+                _read_vector(joint, printed[0], v, values), values[v.name]
+            ),
+        )
     for place in places(v):
         number = np.ravel_multi_index(place, v.array.shape[: len(place)]) if printed[1:] else 0
         lines = printed[number]
         yield place, lambda values, p=place: object_density(general, v, values, p)
-        yield place, lambda values, p=place, t=lines: text_density(joint, t, v, values, p)
+        if "MvNormal" not in lines[0]:
+            yield place, lambda values, p=place, t=lines: text_density(joint, t, v, values, p)
     if place:
         subscripts = [*place, *(i.name for i in v.indices[len(place) :])]
         single = model.conditional(f"{v.name}[{', '.join(map(str, subscripts))}]")
         yield place, lambda values: object_density(single, v, values, place)
+        if isinstance(bare, sp.Dict):
+            assert bare[sp.IndexedBase(v.name)[place]] == single
+
+
+def _read_vector(joint, lines, v, values):
+    (k,), read = v.indices, text_reader(joint, lines[1:])
+    grid = points(values, {k.name: k.range, k.name + "'": k.range})
+    laws = np.reshape(
+        [
+            (law.args[0], law.keywords["prec"])
+            for at in grid
+            for law in [read(lines[0].split(" ~ ")[1], at)]
+        ],
+        (len(k.range), -1, 2),
+    )
+    return Law("MvNormal", [laws[:, 0, 0]], {"prec": laws[..., 1]})
+
+
+def _vector_density(law, x):
+    gap = x - law.args[0]
+    return -gap @ law.keywords["prec"] @ gap / 2
 
 
 def read_law(shown, values, own=()):
-    """A sympy distribution with numbers for parameters; those of a vector or a matrix are arrays."""
+    """A sympy distribution with numbers for parameters, or arrays over the indices `own`."""
     if not own:
         return from_sympy(shown, values)
     spans = {i.name: i.range for i in own}

@@ -195,7 +195,11 @@ def log_density(laws, x):
         return wishart.logpdf(x, args[0], entries)
     a, b = [*args, keywords.get("prec", 1) ** -0.5, None][:2]
     return {
-        "Bernoulli": lambda: special.log_expit((2 * x - 1) * keywords["logit"]),
+        "Bernoulli": lambda: (
+            stats.bernoulli.logpmf(x, a)
+            if args
+            else special.log_expit((2 * x - 1) * keywords["logit"])
+        ),
         "Beta": lambda: stats.beta.logpdf(x, a, b),
         "Gamma": lambda: stats.gamma.logpdf(x, a, scale=1 / b),
         "Geometric": lambda: stats.geom.logpmf(x, a),

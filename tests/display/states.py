@@ -48,4 +48,6 @@ def named_values(joint, state):
         elif t.op == "element" and t.value.definition:
             whole = tuple(index(f"_{k}", n) for k, n in enumerate(t.value.shape))
             values[t.name] = evaluate(t.value[whole], whole, state)
+    for s in (s for s in joint.sampled if s.observed and s.target.unknowns):  # gaps are filled in
+        values[s.name] = evaluate(s.target, s.subscripts, state)
     return values | {array.name: x for array, x in state.items()}

@@ -20,8 +20,10 @@ DATA = {
 }  # fmt: skip
 MODELS = {
     "hierarchy": """mu ~ Normal(1, 5); tau ~ HalfCauchy(2.5); a[j] ~ Normal(mu, tau)
-        b[j] ~ Normal(0, 1); s in Interval(0, oo); y[i] ~ Normal(a[g[i]] + b[g[i]]*(x[i] - J), s)""",
-    "regression": "b[k] ~ Normal(0, 3); t ~ Gamma(2, 1); y[i] ~ Normal(Sum(X[i,k]*b[k], k), prec=t)",
+        b[j] ~ Normal(0, 1); s in Interval(0, oo)
+        y[i] ~ Normal(a[g[i]] + b[g[i]]*(x[i] - J), s)""",
+    "regression": """b[k] ~ Normal(0, 3); t ~ Gamma(2, 1)
+        y[i] ~ Normal(Sum(X[i,k]*b[k], k), prec=t)""",
     "named coefficients": "b[k] ~ Normal(0, 3); y[i] ~ Normal(b[0] + b[1]*x[i] - b[2]*c[i], 2)",
     "autoregression": """b[k] ~ Normal(0, 1); s ~ HalfNormal(1)
         y[t] ~ Normal(b[2] + Sum(b[l]*y[t-1-l], (l, 0, 1)), s) where t >= 2""",
@@ -37,14 +39,16 @@ MODELS = {
     "mixture": """mu[l] ~ Normal(0, 2); s[l] ~ HalfNormal(2); w ~ Beta(5, 5); require mu[0] < mu[1]
         z[i] ~ Bernoulli(1 - w); y[i] ~ Normal(mu[z[i]], s[z[i]])""",
     "summed mixture": """w ~ Beta(2, 2); mu[k] ~ Normal(0, 1); m ~ Normal(0, 1)
-        logp = Sum(log(w*exp(-(y[i] - m)^2) + (1 - w)*exp(-y[i]^2)) + log(Sum(exp(mu[k]*x[i]), k)), i)""",
+        logp = Sum(log(w*exp(-(y[i] - m)^2) + (1 - w)*exp(-y[i]^2))
+            + log(Sum(exp(mu[k]*x[i]), k)), i)""",
     "hidden chain": """P[j,k] ~ Dirichlet(1.5); z[0] in Range(3); z[t] ~ Categorical(P[z[t-1], k])
         y[t] ~ Normal(z[t], 1)""",
     "random walk": "h[0] ~ Normal(0, 1); h[t] ~ Normal(J*h[t-1], 0.5); y[t] ~ Normal(h[t], 2)",
     "volatility": """mu in Reals; a in Interval(0, 1); b in Interval(0, 1 - a)
         v[0] = 1; v[t] = 1 + a*(y[t-1] - mu)^2 + b*v[t-1]; y[t] ~ Normal(mu, var=v[t])""",
     "process": """r ~ Gamma(5, 4); s ~ HalfNormal(1)
-        C[i,m] = exp(-(x[i] - x[m])^2/r^2) + s*KroneckerDelta(i, m); y[i] ~ MvNormal(0, cov=C[i,m])""",
+        C[i,m] = exp(-(x[i] - x[m])^2/r^2) + s*KroneckerDelta(i, m)
+        y[i] ~ MvNormal(0, cov=C[i,m])""",
     "unnamed matrix": """s ~ HalfNormal(1); mu[a] ~ Normal(0, 1)
         Y[i,a] ~ MvNormal(mu[a], cov=S[a,b] + s*KroneckerDelta(a, b))""",
     "precision matrix": """T[a,b] ~ Wishart(4, S[a,b]); mu[a] ~ MvNormal(1, cov=S[a,b])
@@ -57,6 +61,14 @@ MODELS = {
     "thinning": "p ~ Beta(2, 2); N ~ Poisson(6); L ~ Binomial(N, p)",
     "occupancy": "p ~ Beta(1, 1); z[k] ~ Bernoulli(0.4); seen[k,a] ~ Bernoulli(z[k]*p)",
     "gaps": "mu ~ Normal(0, 1); s ~ InverseGamma(2, 1); gaps[i] ~ Normal(mu, var=s)",
+    "bounded gaps": "hi in Interval(1, 9); s ~ HalfNormal(1); gaps[i] ~ Uniform(-s, hi)",
+    "gaps in a series": """a ~ Normal(0, 1); gaps[0] ~ Normal(0, 1)
+        gaps[t] ~ Normal(a*gaps[t-1], 1); y[t] ~ Normal(gaps[t], exp(a))""",
+    "a shape that no gamma has": "top ~ Gamma(2, 1); c[i] ~ Uniform(0, top)",
+    "overdispersed thinning": """p ~ Beta(2, 2); mu ~ Gamma(5, 1); N ~ NegativeBinomial(mu, 2)
+        L ~ Binomial(N, p); wait ~ Geometric(p); require wait >= L""",
+    "flat flips": """w[k,n] in Range(2)
+        logp = -J*Sum(w[k,n] != w[k+1,n], (k, 0, 1), n) + Sum(w[k,n] == 0, k, n)/3""",
     "selection": "on[k] ~ Bernoulli(0.3); y[i] ~ Normal(Sum(on[k]*X[i,k], k), 1)",
     "bounds from rows": "lo ~ Normal(0, 3); hi ~ Exponential(1); y[i] ~ Uniform(lo, hi)",
     "ordering": "v[i] ~ Normal(i, 1); require v[i] < v[i+1] + 2 where i < 4",
@@ -90,7 +102,7 @@ def test_a_wrong_formula_is_noticed(monkeypatch):
     right = laws._gaussian
     monkeypatch.setattr(laws, "_gaussian", lambda linear, square: right(1.001 * linear, square))
     with pytest.raises(AssertionError):
-        assert_right(model(MODELS["regression"]))
+        assert_right(model(MODELS["hierarchy"]))
 
 
 def test_the_result_is_in_the_users_symbols():
