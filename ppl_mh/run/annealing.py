@@ -30,6 +30,7 @@ from ppl_mh.language.joint import Factor, Joint, Variable
 from ppl_mh.language.steps import Step
 from ppl_mh.run.chains import Chains
 from ppl_mh.run.enumeration import log_count
+from ppl_mh.run.run import Resources
 from ppl_mh.run.starts.hazards import surely_finite
 
 RUNS = 32  # in a batch
@@ -46,7 +47,7 @@ PILOTS = 16
 
 
 def anneal(
-    bound: Bound, joint: Joint, steps: Sequence[Step], error: float, seed: int, threads: int
+    bound: Bound, joint: Joint, steps: Sequence[Step], error: float, seed: int, resources: Resources
 ) -> tuple[float, float]:
     """The estimate and its standard error. Runs that tuned the schedule take no part in them."""
     for v in joint.variables:
@@ -59,14 +60,13 @@ def anneal(
         raise ModelError(
             f"log_partition anneals at most {MOST_ELEMENTS:,} elements, not {elements:,}."
         )
-    annealer = _Annealer(bound, joint, steps, seed, threads)
+    annealer = _Annealer(bound, joint, steps, seed, resources)
     annealer.tune(error)
     most = max(LEAST_RUNS, min(MOST_RUNS, MOST_WORK / annealer.work))
     weights, wanted = np.empty(0), float(LEAST_RUNS)
     while len(weights) < wanted:
-        weights = np.r_[
-            weights, *(annealer.run()[1] for _ in range(len(weights), int(wanted), RUNS))
-        ]
+        batches = range(len(weights), int(wanted), RUNS)
+        weights = np.r_[weights, *(annealer.run("Annealing", k, batches.stop)[1] for k in batches)]
         value, reached = _estimate(weights, joint)
         if reached <= error:
             break
@@ -111,9 +111,9 @@ class _Annealer:
     """Within a stretch t + unit grows geometrically, which suits potentials of any scale."""
 
     def __init__(
-        self, bound: Bound, joint: Joint, steps: Sequence[Step], seed: int, threads: int
+        self, bound: Bound, joint: Joint, steps: Sequence[Step], seed: int, resources: Resources
     ) -> None:
-        self.joint, self.threads, self.seeds = joint, threads, np.random.SeedSequence(seed)
+        self.joint, self.resources, self.seeds = joint, resources, np.random.SeedSequence(seed)
         self.own = {
             "t": _scalar("t", 0, 1),
             "penalty": _scalar("penalty", FIRST_PENALTY, FIRST_PENALTY * 4.0**PILOTS),
@@ -167,10 +167,10 @@ class _Annealer:
             raise ModelError(f"The density is infinite at some values of {_names(self.joint)}.")
         return logs
 
-    def run(self) -> tuple[np.ndarray, np.ndarray]:
-        """A batch: the gain in each stretch, and the whole log-weights."""
+    def run(self, phase: str, made: int, wanted: int) -> tuple[np.ndarray, np.ndarray]:
+        """One more batch of runs: the gain in each stretch, and the whole log-weights."""
         chains, gains = self._start(), np.empty((STRETCHES, RUNS))
-        chains.link(self.threads)
+        chains.link(self.resources.threads)
         chunk = 1 + 10**7 // self.program.work  # compiled code returns in time for Ctrl-C
         for k, rise in enumerate(np.diff(self.knots) / self.sweeps):
             t = self.unit * np.expm1(self.knots[k])
@@ -178,6 +178,9 @@ class _Annealer:
             for done in range(0, self.sweeps, chunk):
                 chains.advance(min(chunk, self.sweeps - done))
             gains[k] = self._checked(chains[self.own["gain"].name])
+            self.resources.bar.update(
+                phase, min(wanted, made + RUNS * (k + 1) // STRETCHES), wanted
+            )
         last = self._evaluate(self.density, chains) - self._evaluate(self.U, chains)
         return gains, log_count(self.joint.variables) + gains.sum(axis=0) + last
 
@@ -185,7 +188,7 @@ class _Annealer:
         """Give each stretch an equal share of the variance, and lengthen the runs to shrink it."""
         aim = min(SPREAD, 4 * LEAST_RUNS * error**2)
         for _ in range(PILOTS):
-            gains, weights = self.run()
+            gains, weights = self.run("Tuning the schedule", 0, RUNS)
             valid, room = weights > -np.inf, MOST_WORK / (LEAST_RUNS * self.work)
             if valid.sum() < RUNS / 4:
                 self._reset(4 * self.penalty)

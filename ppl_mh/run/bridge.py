@@ -26,11 +26,11 @@ CHAINS = 8
 MOST_DRAWS, MOST_VALUES = 32_000, 2**24  # in a chain; in all
 MOST_DIMENSIONS = 1000
 MOST_ERROR = 0.3  # beyond it, the two samples overlap too little for the error to be trusted
-FATAL = ("nan", "drift", "stuck", "modes")
+FATAL = ("nan", "improper", "drift", "stuck", "modes")
 
 
 def bridge(
-    bound: Bound, steps: Sequence[Step], error: float, seed: int, threads: int
+    bound: Bound, steps: Sequence[Step], error: float, seed: int, **options: Any
 ) -> tuple[float, float]:
     """The estimate and its standard error."""
     from ppl_mh.results.diagnosis import diagnose
@@ -49,7 +49,7 @@ def bridge(
     recipe = Recipe(bound, make_plan(joint, factors, named_steps(factors, bound, steps), False))
     keep = {q.name: "none" for q in (*joint.variables, *joint.definitions)}
     keep |= {v.name: "draws" for v in joint.variables if not (v.discrete or v.predictive)}
-    options: dict[str, Any] = {"threads": threads, "check": False}
+    options["check"] = False
     idata = sampling.sample(recipe, chains=CHAINS, seed=seed, keep=keep, **options)
     while True:
         posterior = to_groups(idata)["posterior"]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
@@ -17,7 +18,8 @@ from ppl_mh.language.steps import Step
 from ppl_mh.run.annealing import anneal
 from ppl_mh.run.bridge import bridge
 from ppl_mh.run.enumeration import Configurations, log_count, not_enumerable
-from ppl_mh.run.settings import seed_from, thread_count
+from ppl_mh.run.run import Resources
+from ppl_mh.run.settings import seed_from
 from ppl_mh.run.terminal import show_messages, warn
 
 METHODS = ("enumeration", "annealing", "bridge sampling")
@@ -43,29 +45,28 @@ class LogPartition:
 def log_partition(
     bound: Bound,
     steps: Sequence[Step],
-    *,
-    error: float = 0.03,
-    method: str | None = None,
-    seed: Any = None,
-    threads: int | None = None,
-    **others: Any,
+    error: float,
+    method: str | None,
+    seed: Any,
+    threads: int | None,
+    progress: bool | None,
 ) -> LogPartition:
     """An estimate is refined until its standard error is at most `error`."""
     show_messages()
-    if others:
-        raise ModelError(f"log_partition has no option {min(others)}")
     if isinstance(error, bool) or not isinstance(error, Real) or not 0 < float(error) < math.inf:
         raise ModelError(f"error must be a positive number, but is {error!r}")
     if not (method is None or (isinstance(method, str) and method in METHODS)):
         raise ModelError(f"method must be one of {', '.join(METHODS)}, but is {method!r}")
-    joint, seed, threads = _without_gaps(bound.joint), seed_from(seed), thread_count(threads)
+    joint, seed = _without_gaps(bound.joint), seed_from(seed)
+    resources = Resources.of(threads, None, progress)
     method = method or _choose(joint)
     if method == "enumeration":
         return LogPartition(_enumerate(joint), 0.0, method)
     if method == "annealing":
-        value, reached = anneal(bound, joint, steps, error, seed, threads)
+        with closing(resources.bar):
+            value, reached = anneal(bound, joint, steps, error, seed, resources)
     else:
-        value, reached = bridge(bound, steps, error, seed, threads)
+        value, reached = bridge(bound, steps, error, seed, threads=threads, progress=progress)
     if reached > error:
         warn(
             f"At its limit of work, {method} has brought the error of log Z down to {reached:.2g}, "

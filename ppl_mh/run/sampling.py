@@ -131,6 +131,13 @@ def _as_saved(
     return settings, stage
 
 
+def probed_attrs(recipe: Recipe, run: Run) -> dict[str, Any]:
+    """The recipe's attrs, with the faults that the draws alone cannot show."""
+    attrs = recipe.attrs | {"exact": recipe.attrs["exact"] - locked(run)}
+    ends = improper_ends(recipe.plan, run.chains)
+    return attrs | ({"improper": json.dumps(ends)} if ends else {})
+
+
 def _complete(
     recipe: Recipe,
     run: Run,
@@ -145,11 +152,9 @@ def _complete(
         run.advance(resources)
         try:
             while (check or begin) and not interruption.requested:
-                attrs = recipe.attrs | {"exact": recipe.attrs["exact"] - locked(run)}
-                if ends := improper_ends(recipe.plan, run.chains):
-                    attrs["improper"] = json.dumps(ends)
+                attrs = probed_attrs(recipe, run)
                 verdict = judge(run.sampled_groups(attrs))
-                if begin is None or ends:
+                if begin is None or "improper" in attrs:
                     break
                 stage = next_stage(run.stage, verdict, run.program, run.settings, run.trace)
                 if stage is None:

@@ -1,6 +1,6 @@
 """`scan`: a run for each value of some numbers in the data, all kept in step."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import replace
@@ -23,11 +23,13 @@ from ppl_mh.run.memory import check_size
 from ppl_mh.run.recipe import Recipe
 from ppl_mh.run.remote import MOST_TASKS, Workers, WorkersLost
 from ppl_mh.run.run import GROWTH, LOCAL_SECONDS, REMOTE_SECONDS, Resources, Run
+from ppl_mh.run.sampling import probed_attrs
 from ppl_mh.run.settings import FIRST_DRAWS, STARTS, STREAMS, SWAPS, Settings, flag
 from ppl_mh.run.starts import complete_starts, read_init
 from ppl_mh.run.terminal import logger, show_messages, warn
 
 VERDICTS_SHOWN = 3
+RARE_SWAPS = 0.01
 
 
 def scan(
@@ -35,45 +37,44 @@ def scan(
     recipe: Callable[[Mapping[str, Any]], Recipe],
     values: Any,
     *,
-    exchange: bool = False,
-    draws: int | None = None,
-    chains: int = 4,
-    warmup: int | None = None,
-    thin: int = 1,
-    seed: Any = None,
-    init: Any = None,
-    keep: Any = None,
-    threads: int | None = None,
-    executor: Any = None,
-    check: bool = True,
-    progress: bool | None = None,
-    **others: Any,
+    exchange: bool,
+    init: Any,
+    threads: int | None,
+    executor: Any,
+    check: bool,
+    progress: bool | None,
+    **options: Any,
 ) -> ArviZData:
     """Run every point for so many draws or, by default, until all have converged."""
     show_messages()
-    if others:
-        raise ModelError(f"scan has no option {min(others)}")
     check, exchange = flag("check", check), flag("exchange", exchange)
-    if exchange and executor is not None:
-        raise ModelError("exchange=True swaps states at every iteration, so it takes no executor")
     grid, resources = Grid(bound.joint, values), Resources.of(threads, executor, progress)
-    settings = Settings.of(bound.joint, draws, chains, warmup, thin, seed, keep)
+    settings = Settings.of(bound.joint, **options)
     for note in bound.joint.notes:
         logger.info(note)
     points = _Scan(grid, recipe, settings, init, exchange)
 
     stage: Stage | None = Stage(settings.draws or FIRST_DRAWS, settings.warmup)
+    interruption, verdict = resources.interruption, ""
+    from_groups({})  # any slow import comes now, and not after a Ctrl-C
     with closing(resources.bar):
         while stage is not None:
             points.enter(stage)
             points.advance(resources)
-            finished = settings.draws is not None or resources.interruption.requested
-            stage = None if finished else points.next_stage()
-    groups = points.groups()
-    if resources.interruption.requested:
+            with interruption.deferred():
+                finished = settings.draws is not None or interruption.requested
+                stage = None if finished else points.next_stage()
+                if interruption.requested:
+                    stage = None
+                elif check and stage is None:
+                    verdict = points.complaints()
+    with interruption.deferred():
+        groups = points.groups()
+    points.report_gaps()
+    if interruption.requested:
         groups["posterior"].attrs["incomplete"] = 1
         logger.warning(f"Interrupted, with {groups['posterior'].sizes['draw']:,} draws a chain.")
-    elif check and (verdict := points.complaints()):
+    elif verdict:
         warn(verdict)
     return from_groups(groups)
 
@@ -103,6 +104,7 @@ class _Scan:
         if exchange:
             require_alike([r.plan for r in self.recipes])
         self.runs: list[Run] = []
+        self.workers: Sequence[Chains | Workers] = ()
         self.exchange: Exchange | None = None
         self.diagnoses: dict[int, Verdict] = {}
         self.seconds = 0.0
@@ -134,6 +136,7 @@ class _Scan:
     def enter(self, stage: Stage) -> None:
         """Make room for the stage's draws; a new attempt starts the chains again."""
         self.diagnoses.clear()
+        self.attrs = [recipe.attrs for recipe in self.recipes]
         if self.runs and stage.attempt == self.runs[0].stage.attempt:
             for run in self.runs:
                 run.extend(stage)
@@ -157,56 +160,68 @@ class _Scan:
 
     def advance(self, resources: Resources) -> None:
         """Make the stage's draws, a chunk for every point at a time, unless interrupted."""
-        first, executor = self.runs[0], resources.executor
+        first, interruption = self.runs[0], resources.interruption
         goal, chunk = first.program.warmup + first.stage.draws * first.chains.thin, 1
-        workers: list[Chains | Workers] = []
-        for run in self.runs:
-            if executor is None:
-                run.chains.link(resources.threads)
-            # Never interrupted, so that the points stay level.
-            workers.append(
-                run.chains if executor is None else Workers(executor, run.chains, lambda: False)
-            )
-
-        def step(k: int) -> None:
-            with self._blame(k):
-                try:
-                    workers[k].advance(n, self.runs[k].trace)
-                except WorkersLost as error:
-                    if resources.executor is not None:
-                        resources.executor = None
-                        logger.warning(f"The executor failed ({error}). The chains go on here.")
-                    workers[k] = self.runs[k].chains
-                    step(k)
-
-        # These threads only wait, so that the executor has the tasks of many points at once.
-        with resources.interruption.deferred(), ThreadPoolExecutor(MOST_TASKS, "ppl_mh") as pool:
-            while first.chains.iteration < goal and not resources.interruption.requested:
+        self._link(resources)
+        with interruption.deferred():
+            while first.chains.iteration < goal and not interruption.requested:
                 n, began = min(chunk, goal - first.chains.iteration), perf_counter()
-                if self.exchange:
-                    self.exchange.advance(n)
-                else:
-                    list((map if executor is None else pool.map)(step, range(len(self.runs))))
+                end = first.chains.iteration + n
+                try:
+                    self._advance_to(end, resources)
+                except WorkersLost as error:
+                    if not interruption.requested:  # a terminal's Ctrl-C reaches workers too
+                        logger.warning(f"The executor failed ({error}). The chains go on here.")
+                    resources.executor = None
+                    self._link(resources)
+                    self._advance_to(end, resources)
                 seconds = perf_counter() - began
                 self.seconds += seconds
-                aim = LOCAL_SECONDS if executor is None else REMOTE_SECONDS
+                aim = LOCAL_SECONDS if resources.executor is None else REMOTE_SECONDS
                 chunk = max(1, int(n * aim / max(seconds, aim / GROWTH)))
-                resources.bar.update("Scanning", first.chains.iteration, goal)
+                resources.bar.update("Scanning", end, goal)
+
+    def _link(self, resources: Resources) -> None:
+        if self.exchange:
+            self.exchange.link(resources.threads, resources.executor)
+        elif resources.executor is None:
+            for run in self.runs:
+                run.chains.link(resources.threads)
+            self.workers = [run.chains for run in self.runs]
+        else:  # never interrupted, so that the points stay level
+            self.workers = [Workers(resources.executor, r.chains, lambda: False) for r in self.runs]
+
+    def _advance_to(self, end: int, resources: Resources) -> None:
+        def step(k: int) -> None:
+            with self._blame(k):
+                self.workers[k].advance(end - self.runs[k].chains.iteration, self.runs[k].trace)
+
+        if self.exchange:
+            self.exchange.advance(end - self.runs[0].chains.iteration)
+        elif resources.executor is None:
+            for k in range(len(self.runs)):
+                step(k)
+        else:
+            # These threads only wait, so that the executor has the tasks of many points at once.
+            with ThreadPoolExecutor(MOST_TASKS, "ppl_mh") as pool:
+                list(pool.map(step, range(len(self.runs))))
 
     def _sampled(self, k: int) -> dict[str, xr.Dataset]:
         self.runs[k].seconds = self.seconds
-        return self.runs[k].sampled_groups(self.recipes[k].attrs)
+        return self.runs[k].sampled_groups(self.attrs[k])
 
     def _diagnosis(self, k: int) -> Verdict:
         if k not in self.diagnoses:
+            self.attrs[k] = probed_attrs(self.recipes[k], self.runs[k])
             self.diagnoses[k] = judge(self._sampled(k))
         return self.diagnoses[k]
 
     def next_stage(self) -> Stage | None:
         """What the first point that needs more asks for."""
         wishes = (
-            next_stage(run.stage, self._diagnosis(k), run.program, self.in_all, run.trace)
+            next_stage(run.stage, verdict, run.program, self.in_all, run.trace)
             for k, run in enumerate(self.runs)
+            if (verdict := self._diagnosis(k)) and "improper" not in self.attrs[k]
         )
         return next(filter(None, wishes), None)
 
@@ -220,15 +235,32 @@ class _Scan:
 
     def groups(self) -> dict[str, xr.Dataset]:
         grid, groups = self.grid, {}
+        exact = set.intersection(*(attrs["exact"] for attrs in self.attrs))
+        self.attrs = [recipe.attrs | {"exact": exact} for recipe in self.recipes]
         sampled = [self._sampled(k) for k in range(len(self.runs))]
         data = [data_groups(run.joint) for run in self.runs]
         for parts, join in ((sampled, grid.join), (data, grid.join_data)):
             for name in (name for name in parts[0] if all(name in part for part in parts)):
                 groups[name] = join([part[name] for part in parts])
         if self.exchange:
-            kept = self.exchange.history[self.runs[0].stage.discarded :]
-            shape = (len(kept), len(grid.axes), *grid.shape, self.settings.chains)
-            swapped = np.moveaxis(np.reshape(kept, shape), (1, -1), (0, 1))
+            swaps = self.exchange.swaps()
+            swapped = np.full((len(grid.axes), *swaps.shape[:2], len(self.runs)), np.nan, "float32")
+            for k, (axis, point, _) in enumerate(self.exchange.ladder.pairs):
+                swapped[axis, ..., point] = swaps[..., k]
             for name, rows in zip(grid.axes, swapped, strict=True):
-                groups["sample_stats"][f"swapped_{name}"] = ("chain", "draw", *grid.axes), rows
+                values = rows.reshape(*swaps.shape[:2], *grid.shape)
+                groups["sample_stats"][f"swapped_{name}"] = ("chain", "draw", *grid.axes), values
         return groups
+
+    def report_gaps(self) -> None:
+        """Say where the ladder is broken, for no diagnostic of the draws can."""
+        if self.exchange and (swaps := self.exchange.swaps()).size:
+            pairs = zip(self.exchange.ladder.pairs, swaps.mean(axis=(0, 1)), strict=True)
+            describe = self.grid.describe
+            gaps = [f"{describe(a)} and {describe(b)}" for (_, a, b), p in pairs if p < RARE_SWAPS]
+            if gaps:
+                logger.warning(
+                    f"Under {RARE_SWAPS:.0%} of the swaps were accepted between "
+                    f"{'; '.join(gaps[:VERDICTS_SHOWN])}{'; ...' * (len(gaps) > VERDICTS_SHOWN)}. "
+                    "For exchange to help, put more values in between."
+                )

@@ -9,6 +9,7 @@ from ppl_mh.algebra.arithmetic import add
 from ppl_mh.algebra.logic import negate
 from ppl_mh.algebra.sums import total
 from ppl_mh.compile.driver import compile_plan
+from ppl_mh.compile.program import Program
 from ppl_mh.derive.conditional import gated
 from ppl_mh.derive.steps import Plan
 from ppl_mh.derive.summands import is_constraint
@@ -18,22 +19,27 @@ from ppl_mh.run.chains import Chains
 RESULT = "log weight"  # a name that no unknown can have
 
 
-class LogWeights:
-    """The sum of some split factors, at n states that lie within the unknowns' ranges."""
+def weighing(joint: Joint, factors: Iterable[Factor]) -> Program:
+    """A program that sums some split factors, at a state that lies within the unknowns' ranges."""
+    smooth, violations = [], []
+    for f in factors:
+        if is_constraint(f):
+            violations.append(total(negate(f.term.args[0]), *f.indices))
+        else:
+            smooth.append(total(f.term, *f.indices))
+    result = Quantity(RESULT, (), (), gated(add(*violations), add(*smooth)))
+    keep = {v.name: "none" for v in joint.variables} | {RESULT: "last"}
+    # A plan with no steps only works out its definitions.
+    return compile_plan(Plan(replace(joint, definitions=(result,)), (), (), False), keep, 0)
 
-    def __init__(self, joint: Joint, factors: Iterable[Factor], n: int) -> None:
-        smooth, violations = [], []
-        for f in factors:
-            if is_constraint(f):
-                violations.append(total(negate(f.term.args[0]), *f.indices))
-            else:
-                smooth.append(total(f.term, *f.indices))
-        result = Quantity(RESULT, (), (), gated(add(*violations), add(*smooth)))
-        keep = {v.name: "none" for v in joint.variables} | {RESULT: "last"}
-        # A plan with no steps only works out its definitions.
-        program = compile_plan(Plan(replace(joint, definitions=(result,)), (), (), False), keep, 0)
+
+class LogWeights:
+    """Runs such a program on n states at once."""
+
+    def __init__(self, program: Program, names: Iterable[str], n: int, threads: int) -> None:
         self._chains = Chains.start(program, {}, n, np.random.SeedSequence(0))
-        self._inputs = {v.name: self._chains[v.name] for v in joint.variables}
+        self._chains.link(threads)
+        self._inputs = {name: self._chains[name] for name in names}
         self._result = self._chains[program.last[RESULT].name]
 
     def __call__(self, values: Mapping[str, np.ndarray]) -> np.ndarray:
