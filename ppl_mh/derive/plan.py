@@ -95,7 +95,7 @@ class _Planner:
         if isinstance(step, Enumerate) and len(step.level.range) <= MOST_SUMMED_LEVELS:
             self._redraw(step, integrate_out(self.factors, step), why)
             return []
-        if isinstance(step, SliceStep) and variable.indices:
+        if isinstance(step, SliceStep | Draw) and variable.indices:
             locate, draw = window(step)
             self._redraw(draw, integrate_out(self.factors, draw), why)
             return [step, locate]

@@ -15,7 +15,8 @@ norm = stats.norm.logpdf
 
 CASES = {
     "regression": (
-        "a[j] ~ Normal(0, 3); b ~ Uniform(-5, 5); s ~ Gamma(3, 2); y[i] ~ Normal(a[g[i]] + b*x[i], s)",
+        "a[j] ~ Normal(0, 3); b ~ Uniform(-5, 5); s ~ Gamma(3, 2);"
+        "y[i] ~ Normal(a[g[i]] + b*x[i], s)",
         {"x": X, "y": GAPS, "g": np.array(["p", "q", "r"])[G]},
         lambda a, b, s: (
             norm(a, 0, 3).sum()
