@@ -38,6 +38,7 @@ class Assembly:
         self.variables: dict[str, Variable] = {}  # by the name that the user wrote
         self.holes: dict[str, Holes] = {}
         self.filled: dict[str, Term] = {}  # data with gaps, and a harmless value in each
+        self.partly: dict[str, int] = {}  # how many values of some data the statements are about
 
     def joint(self) -> Joint:
         outline = self.outline
@@ -51,6 +52,8 @@ class Assembly:
             for name, statements in outline.declared.items()
         }
         for group in components(needs):
+            if len(group) > 1 or group[0] in needs[group[0]]:
+                self._refuse_cycle(group)
             self._settle(group)
         if not self.variables:
             raise ModelError("the model has no unknowns: every name is data or a definition")
@@ -88,7 +91,21 @@ class Assembly:
                 top, used = subscript.high, where(context, subscript, -1)
                 if used.indices and not used.unknowns and 0 < count(used.indices) <= MAX_ELEMENTS:
                     top = float(evaluate(reduction("largest", used, *ordered(used.indices))))
-                axis.length = max(axis.length or 0, int(np.clip(top, -1, MAX_ELEMENTS)) + 1)
+                axis.length = max(axis.length or 0, int(np.clip(top, -1, 2**53)) + 1)
+
+    def _refuse_cycle(self, group: list[str]) -> None:
+        """The product of conditionals that go round in a circle is not the joint they came from."""
+        outline = self.outline
+        if any(outline.ranks[n] or n in outline.columns or outline.stated(n, "in") for n in group):
+            return
+        for statement in (s for name in group for s in outline.stated(name, "~")):
+            others = ", ".join(name for name in group if name != statement.name)
+            with blame(statement):
+                raise Mistake(
+                    f"the distribution of {statement.name} depends on {statement.name} itself"
+                    + f", through {others}" * bool(others)
+                    + "; state each unknown given earlier ones, or write the joint density in logp"
+                )
 
     def _settle(self, group: list[str]) -> None:
         """Names that need each other: first their unknown elements, then their definitions."""
@@ -103,9 +120,12 @@ class Assembly:
                 random = [r for r in regions if r.statement.kind != "="]
                 if name in self.outline.columns:
                     self._observe(name, random, shape)
+                    if covered is not None:
+                        self.partly[name] = np.count_nonzero(covered)
                 elif len(random) == len(regions):
                     if covered is not None:
-                        raise Mistake(f"no statement covers {first_element(name, ~covered)}")
+                        hint = "; subscripts are positions, from 0, and an index runs over them all"
+                        raise Mistake(f"no statement covers {first_element(name, ~covered)}{hint}")
                     self._add_unknown(name, stated_hull(random, self.namespace))
                 else:
                     defined[name] = [r for r in regions if r not in random]
@@ -232,8 +252,14 @@ class Assembly:
         )
 
     def _notes(self, observed: list[Quantity]) -> list[str]:
-        sizes = [f"{q.name} ({_counted(count(q.indices), 'value')})" for q in observed]
+        outline, sizes = self.outline, []
+        for q in observed:
+            part = f"{self.partly[q.name]:,} of " if q.name in self.partly else ""
+            sizes.append(f"{q.name} ({part}{_counted(count(q.indices), 'value')})")
         notes = [f"Observed: {', '.join(sizes)}."] if observed else []
+        unused = [n for n, c in outline.columns.items() if n not in outline.ranks and c.values.ndim]
+        if unused and not observed and not outline.has_raw_term:
+            notes.append(f"Nothing is observed: {unused[0]}, in the data, is not in the model.")
         for name in self.filled:
             variable, gaps = self.variables[name], np.isnan(self.namespace.values(name))
             notes.append(

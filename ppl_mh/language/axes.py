@@ -119,7 +119,10 @@ class Axes:
                 axis, n = self[name, k], self._number(n)
                 axis.lengths += [] if n is None else [(n, f"the shape of {name}")]
         for axis in dict.fromkeys(self._axes.values()):
-            self._label(axis)
+            try:
+                self._label(axis)
+            except Mistake as mistake:
+                self._refuse(axis, f"{mistake}{self._tie(axis)}")
             self._measure(axis)
 
     def _number(self, length: object) -> int | None:
@@ -135,7 +138,7 @@ class Axes:
         data = self._data_on(axis)
         own = {n: keys for n, k in data if (keys := self.columns[n].labels[k]) is not None}
         if axis.columns:
-            columns = {name: self.columns[name].values for name in axis.columns}
+            columns = {name: self.columns[name].levels for name in axis.columns}
             implied = self.is_open(axis) and (axis.limited or bool(axis.computed))
             if any(map(is_text, columns.values())) or not (axis.lengths or data or implied):
                 axis.by_column = True
@@ -148,14 +151,14 @@ class Axes:
             first, axis.labels = next(iter(own.items()))
             for name, keys in own.items():
                 if len(keys) == len(axis.labels) and np.any(positions(keys, axis.labels) < 0):
-                    raise ModelError(
+                    raise Mistake(
                         f"{first} and {name} share an axis but not its labels: "
                         f"{listed(axis.labels)} against {listed(keys)}"
                     )
             # Data without labels follows the order of its table, so that must not change.
             if len(own) < len(data) and any(np.any(k != axis.labels) for k in own.values()
                                             if len(k) == len(axis.labels)):  # fmt: skip
-                raise ModelError(
+                raise Mistake(
                     f"{' and '.join(own)} list their labels in different orders, so the data "
                     "without labels on that axis cannot be matched to them"
                 )
@@ -163,7 +166,7 @@ class Axes:
     def _label_by_columns(self, axis: Axis, labels: np.ndarray) -> None:
         source = axis.columns[0]
         if labels.dtype.kind == "f":
-            raise ModelError(f"{source} is a subscript, so it must hold labels or whole numbers")
+            raise Mistake(f"{source} is a subscript, so it must hold labels or whole numbers")
         for statement, subscript in axis.computed:
             with blame(statement):
                 raise Mistake(labelled_message(axis), subscript.at)
@@ -193,12 +196,19 @@ class Axes:
         axis.length = length
 
     def _tie(self, axis: Axis) -> str:
-        """The end of a message, if two indices were made one by subscripting the same axis."""
+        """The end of a message, if an index may have joined two axes that were meant apart."""
         for key, second in self._ties.items():
             if self[key] is axis:
                 return (
                     f"; {self._index_names[key]} and {second} both subscript {key[0]}, so they are "
                     f"one axis: write {second} + 0 there if they are not"
+                )
+        for name in (m for m in axis.members if isinstance(m, str) and axis.columns):
+            stated = self.outline.left_indices.items()
+            if len(users := list(dict.fromkeys(s.name for s, free in stated if name in free))) > 1:
+                return (
+                    f"; {name} has one range for both {users[0]} and {users[-1]}, so use another "
+                    "index if one of them runs over groups and the other over rows"
                 )
         return ""
 

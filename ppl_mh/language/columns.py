@@ -14,6 +14,9 @@ import numpy as np
 GAPS = frozenset(
     ["", "NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None"]
 )
+LONG = 100_000  # rows, from which pandas's hash tables repay their import
+
+Coded = tuple[np.ndarray, np.ndarray]  # some distinct values, and which of them each row has
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,10 +34,16 @@ class Column:
     problem: str | None = None
     line_of: Callable[[int], int] | None = None
     namesakes: tuple["Column", ...] = ()  # all that were supplied under its name, if several
+    coded: Coded | None = None
 
     def __post_init__(self) -> None:
         if not self.labels:
             object.__setattr__(self, "labels", (None,) * self.values.ndim)
+
+    @property
+    def levels(self) -> np.ndarray:
+        """Every value that occurs, without the repeats where they are known."""
+        return self.values if self.coded is None else self.coded[0]
 
     def row_name(self, position: int | Sequence[int]) -> str:
         """Where an element, or a row, is to be found."""
@@ -73,12 +82,34 @@ def as_column(value: Any, source: str) -> Column:
     elif isinstance(value, Mapping):
         return _by_label(value, source)
     try:
-        values = _plain(_array(value))
+        coded = _coded(value)
+        values = _plain(_array(value)) if coded is None else coded[0]
     except ValueError as error:
         return unusable(str(error), source)
     # A pandas Categorical states its levels on purpose, as in the genotypes AA, Aa and aa.
     problem = None if declared or values.dtype != object else twin_labels(values.ravel().tolist())
-    return Column(values, source, labels=labels, problem=problem)
+    values = values if coded is None else values[coded[1]]
+    return Column(values, source, labels=labels, problem=problem, coded=coded)
+
+
+def _coded(value: Any) -> Coded | None:
+    """A long column of labels by its distinct cells, so that each is looked at only once."""
+    long = getattr(value, "ndim", 0) == 1 and len(value) >= LONG and not np.ma.isMaskedArray(value)
+    if not long or value.dtype.kind not in "OUT":
+        return None
+    import pandas as pd
+
+    try:
+        codes, cells = pd.factorize(getattr(value, "values", value))
+    except TypeError:  # cells that cannot be hashed
+        return None
+    levels = [*np.asarray(cells, object).tolist(), *[None] * bool(codes.min() < 0)]  # a gap is -1
+    if not any(isinstance(cell, str) for cell in levels):
+        return None
+    try:
+        return _plain(np.array(levels, object)), codes.astype(np.int32)
+    except ValueError:  # read in full, so that the message has the position
+        return None
 
 
 def index_labels(index: Any) -> np.ndarray | None:

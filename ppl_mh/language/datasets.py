@@ -220,4 +220,4 @@ def _side_by_side(named: list[tuple[str, Column]]) -> Column:
         if (values.dtype == object) != (first.values.dtype == object):
             return unusable(f"mixes numbers and text, in {named[0][0]} and {name}", first.source)
     values = np.column_stack([column.values for _, column in named])
-    return replace(first, values=values, labels=(first.labels[0], None))
+    return replace(first, values=values, labels=(first.labels[0], None), coded=None)

@@ -1,8 +1,10 @@
 """sympy objects to syntax trees."""
 
 import math
+import reprlib
 from collections.abc import Iterator
 from fractions import Fraction
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -17,11 +19,12 @@ from ppl_mh.language.foreign import translate
 from ppl_mh.language.joint import Origin
 from ppl_mh.language.limits import MAX_DEPTH
 from ppl_mh.language.statements import Length, SimplexSet, as_condition
-from ppl_mh.language.symbolic import Symbolic
+from ppl_mh.language.symbolic import FAMILIES, Symbolic
 from ppl_mh.language.syntax import Mistake, Statement, Syntax, literal, located
 
 _OPERATORS = {sp.Add: "+", sp.Mul: "*", sp.Pow: "^", sp.And: "and", sp.Or: "or", sp.Not: "not"}
 _SETS = ("Reals", "Integers", "Naturals", "Naturals0")
+_SET_NAMES = (*_SETS, "Simplex", "Interval", "Range", "FiniteSet")
 
 
 def is_random(value: Any) -> bool:
@@ -35,6 +38,16 @@ def _text(value: Any) -> str:
     return sp.sstr(value, order="none", full_prec=False)
 
 
+def _not_sympy(value: Any) -> str:
+    if isinstance(value, type):
+        return f"{value.__name__} needs its parameters, as in {value.__name__}(...)"
+    if type(value).__module__.startswith(("scipy.stats", "pymc", "pytensor")):
+        return "distributions come from ppl_mh, such as mh.Normal(0, 1), or from sympy.stats"
+    if callable(value):
+        return "a Python function cannot be read; call it on sympy symbols, and give the result"
+    return f"{reprlib.repr(value)} is not a sympy expression"
+
+
 class Reader:
     """Converts the expressions of one model, and remembers the user's symbols by name."""
 
@@ -45,26 +58,42 @@ class Reader:
     def entry(self, key: Any, value: Any) -> Iterator[Statement]:
         """The statements of one entry of a dict."""
         key = key.symbol if is_random(key) else key
-        for item in value if isinstance(value, list) else [value]:
-            right, guard = item if isinstance(item, tuple) and len(item) == 2 else (item, None)
-            kind: Any = "="
-            if isinstance(right, Symbolic) or is_random(right):
-                kind = "~"
-            elif isinstance(right, sp.Set | SimplexSet | range | set | frozenset):
-                kind = "in"
-            try:
-                if not isinstance(key, sp.Symbol | sp.Indexed | MatrixElement):
-                    raise Mistake("a key must be a symbol such as mu, or an element such as y[i]")
-                left, tree = self.read(key), self.distribution(right)
-                conditions = [] if guard is None else [self.read(as_condition(guard))]
-            except Mistake as mistake:
-                raise located(str(mistake), f"{key} {kind} ...", None) from None
-            text = f"{key} {kind} {_text(right)}" + ("" if guard is None else f" where {guard}")
-            late = sorted((i for i in key.atoms(sp.Idx) if i.lower not in (None, 0)), key=str)
-            conditions[:0] = [Syntax("<=", map(self.read, (i.lower, i))) for i in late]
-            condition = Syntax("and", conditions) if late else next(iter(conditions), None)
-            origin = Origin(text, None, left.value if kind == "~" else None)
-            yield Statement(kind, origin, tree, left, condition)
+        items = value if isinstance(value, list) else [value]
+        try:
+            if isinstance(value, list) and all(isinstance(item, Real) for item in items):
+                raise Mistake("a list holds several statements; an array belongs in the data")
+            for item in items:
+                guarded = isinstance(item, tuple) and len(item) == 2
+                yield self._statement(key, *(item if guarded else [item]))
+        except Mistake as mistake:
+            raise located(str(mistake), f"{key}: ...", None) from None
+
+    def _statement(self, key: Any, right: Any, guard: Any = None) -> Statement:
+        named = isinstance(key, str | sp.Symbol | sp.Indexed | MatrixElement)
+        if not named or (left := self._part(key)).op != "name":
+            raise Mistake("a key must be a symbol such as mu, or an element such as y[i]")
+        tree, conditions = self._part(right), []
+        kind: Any = "="
+        if is_random(right) or (tree.op == "call" and tree.value in FAMILIES):
+            kind = "~"
+        elif isinstance(right, sp.Set) or tree.value in _SET_NAMES:
+            kind = "in"
+        indices = [] if isinstance(key, str) else sorted(key.atoms(sp.Idx), key=str)
+        for i in (i for i in indices if i.lower not in (None, 0)):
+            conditions.append(Syntax("<=", map(self.read, (i.lower, i))))
+        if guard is not None:
+            conditions.append(self._part(guard if isinstance(guard, str) else as_condition(guard)))
+        text = f"{key} {kind} {_text(right)}" + ("" if guard is None else f" where {guard}")
+        condition = Syntax("and", conditions) if conditions[1:] else next(iter(conditions), None)
+        origin = Origin(text, None, left.value if kind == "~" else None)
+        return Statement(kind, origin, tree, left, condition)
+
+    def _part(self, value: Any) -> Syntax:
+        if isinstance(value, str):
+            from ppl_mh.language.grammar import parse_expression
+
+            return parse_expression(value)[0]
+        return self.distribution(value)
 
     def expression(self, value: Any, kind: str) -> tuple[Syntax, str]:
         """A tree, and the text to show for it."""
@@ -117,7 +146,7 @@ class Reader:
             case sp.Rational():
                 return literal(Fraction(value.p, value.q))
             case _ if not isinstance(value, sp.Basic):
-                raise Mistake(f"{value!r} is not a sympy expression")
+                raise Mistake(_not_sympy(value))
             case _ if value is sp.pi:
                 return Syntax("call", (), "pi")
             case _ if value in (sp.true, sp.false):

@@ -8,20 +8,10 @@ from typing import Any
 
 from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedToken
 
+from ppl_mh.language.hints import FUNCTIONS, syntax_hint
 from ppl_mh.language.joint import Origin
 from ppl_mh.language.limits import MAX_CHARACTERS, MAX_DEPTH, MAX_STATEMENTS, MAX_TOKENS
 from ppl_mh.language.syntax import Mistake, Position, Statement, Syntax, literal, located
-
-HINTS = {
-    "−–—": "write -",
-    "×·⋅": "write *",
-    "²³": "write a power with ^",
-    "∼˜": "write ~",
-    "≤≥≠": "write <=, >= or !=",
-    ":{}": "there are no loops or slices: an index on the left runs over its range",
-    "\"'“”": "text has no strings: labels belong in the data",
-    ".": "a name has only letters, digits and _",
-}
 
 GRAMMAR = r"""
 ?start: _STATEMENT statement | _EXPRESSION either | BREAK
@@ -141,6 +131,8 @@ class _Builder(Transformer[Token, Any]):
 
     def call(self, parts: list[Any]) -> Syntax:
         name, args, at = str(parts[0]), parts[1:], _at(parts[0])
+        if name in FUNCTIONS:  # at once, since its arguments would be refused for other reasons
+            raise Mistake(f"there is no function {name}; write {FUNCTIONS[name]}", at)
         if name not in ("Sum", "Product"):
             return Syntax("call", args, name, at)
         if len(args) < 2:
@@ -198,8 +190,9 @@ def _tokens(text: str) -> Iterator[Token]:
                 raise located(message, _line(text, token), _at(token))
             yield token
     except UnexpectedCharacters as error:
-        hint = next((f"; {h}" for chars, h in HINTS.items() if error.char in chars), "")
-        message = f"unexpected character {error.char!r}{hint}"
+        line = text.split("\n")[error.line - 1]
+        hint = syntax_hint(line[: error.column - 1], line[error.column - 1 :])
+        message = f"unexpected character {error.char!r}" + f"; {hint}" * bool(hint)
         raise located(message, _line(text, error), _at(error)) from None
 
 
@@ -250,7 +243,11 @@ def _parse(text: str, tokens: list[Token], start: str) -> Any:
     except UnexpectedToken as error:
         ended = error.token.type == "$END"
         message = "something is missing at the end" if ended else f"unexpected `{error.token}`"
-        if "TILDE" in error.expected:
+        start_at, stop_at = tokens[0].start_pos, tokens[-1].end_pos
+        fault = stop_at if ended else error.token.start_pos
+        if hint := syntax_hint(text[start_at:fault], text[fault:stop_at]):
+            message += f"; {hint}"
+        elif "TILDE" in error.expected:
             message += "; a statement is `x ~ distribution`, `x = value` or `x in set`"
         elif "STAR" in error.expected and error.token.type in ("NAME", "NUMBER", "LPAR"):
             message += "; write * for a product"

@@ -39,7 +39,7 @@ def _join(name: str, columns: dict[str, Column], observed: Collection[object]) -
     for n, column in members.items():
         key = labels[column.table]
         members[n] = replace(column, labels=(key.values, *column.labels[1:]))
-        absent = main.values[positions(main.values, key.values) < 0]
+        absent = main.levels[positions(main.levels, key.values) < 0]
         if absent.size and find_gaps(absent) is None:
             problem = f"has no row for the {name} {listed(np.unique(absent))} in {key.source}"
             members[n] = replace(column, problem=problem)
@@ -49,5 +49,7 @@ def _join(name: str, columns: dict[str, Column], observed: Collection[object]) -
 def _is_key(column: Column) -> bool:
     values = column.values
     if column.table is None or column.problem or values.ndim != 1:
+        return False
+    if len(column.levels) < len(values):
         return False
     return find_gaps(values) is None and len(set(values.tolist())) == len(values)

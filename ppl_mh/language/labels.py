@@ -1,12 +1,13 @@
 """Labels of an axis, and joining data to them."""
 
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from ppl_mh.errors import ModelError
-from ppl_mh.language.columns import Column, twin_labels
+from ppl_mh.language.columns import LONG, Column, twin_labels
+from ppl_mh.language.syntax import Mistake
 
 
 def is_text(values: np.ndarray) -> bool:
@@ -27,7 +28,7 @@ def distinct(parts: dict[str, np.ndarray]) -> np.ndarray:
     """The sorted distinct values of some columns."""
     kinds = {is_text(values): name for name, values in parts.items()}
     if len(kinds) > 1:
-        raise ModelError(f"{kinds[True]} holds text and {kinds[False]} numbers, on the same axis")
+        raise Mistake(f"{kinds[True]} holds text and {kinds[False]} numbers, on the same axis")
     if False in kinds:
         labels = np.unique(np.concatenate([np.unique(values) for values in parts.values()]))
         labels = labels[~np.isnan(labels)]
@@ -35,7 +36,7 @@ def distinct(parts: dict[str, np.ndarray]) -> np.ndarray:
     sets = [set(values.ravel().tolist()) - {None} for values in parts.values()]
     found = sorted(set().union(*sets))
     if len(found) > max(map(len, sets)) and (twins := twin_labels(found)):
-        raise ModelError(f"the axis of {' and '.join(parts)} {twins}")
+        raise Mistake(f"the axis of {' and '.join(parts)} {twins}")
     return np.array(found, dtype=object)
 
 
@@ -45,6 +46,15 @@ def positions(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
         place = {label: k for k, label in enumerate(labels.tolist())}
         found = [place.get(value, -1) for value in values.ravel().tolist()]
         return np.array(found, dtype=np.int64).reshape(values.shape)
+    if values.size >= LONG and values.size > 2 * labels.size:  # bisection would miss the cache
+        import pandas as pd
+
+        codes, levels = pd.factorize(values.ravel(), use_na_sentinel=False)
+        return _bisected(levels, labels)[codes].reshape(values.shape)
+    return _bisected(values, labels)
+
+
+def _bisected(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
     order = np.argsort(labels)
     nearest = order[np.minimum(np.searchsorted(labels, values, sorter=order), len(labels) - 1)]
     return np.where(labels[nearest] == values, nearest, -1)
@@ -60,23 +70,23 @@ def keys_of(name: str, axis: int, labels: np.ndarray, columns: dict[str, Column]
     missing = [labels[positions(labels, keys) < 0] for keys in choices]
     best = min(range(len(choices)), key=lambda k: len(missing[k]), default=None)
     if best is None or len(missing[best]) == len(labels) > 0:
-        raise ModelError(
+        raise Mistake(
             f"{name} is on an axis labelled {listed(labels)}, but has no such labels of its own, "
             "and is never joined by order; give it as a dict or Series by label, or in a table "
             "with a column of these labels"
         )
     if len(missing[best]):
         twins = is_text(labels) and twin_labels([*missing[best], *map(str, choices[best])])
-        raise ModelError(
+        raise Mistake(
             f"{name} has no row for {listed(missing[best])} in {column.source}"
             + (f": its axis {twins}" if twins else "")
         )
-    found, times = np.unique(choices[best].astype(str), return_counts=True)
-    if times.max(initial=0) > 1:
-        raise ModelError(
-            f"{name} has {times.max()} rows for {str(found[times.argmax()])!r} in "
-            f"{column.source}, but its axis needs one row for each label"
-        )
+    for label, times in Counter(choices[best].tolist()).most_common(1):
+        if times > 1:
+            raise Mistake(
+                f"{name} has {times} rows for {str(label)!r} in {column.source}, but its axis "
+                "needs one row for each label"
+            )
     return choices[best]
 
 

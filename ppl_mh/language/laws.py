@@ -10,7 +10,7 @@ from ppl_mh.algebra.logic import compare, equal, where
 from ppl_mh.algebra.numeric import evaluate
 from ppl_mh.algebra.sums import fresh, substitute
 from ppl_mh.algebra.terms import INFINITY, ONE, ZERO, Array, Term, index
-from ppl_mh.language.distributions import Distribution
+from ppl_mh.language.distributions import FAMILIES, Distribution
 from ppl_mh.language.distributions.unnamed import Unnamed
 from ppl_mh.language.limits import MAX_LEVELS, MAX_ORDER
 from ppl_mh.language.outline import SETS, family_of, innermost
@@ -56,7 +56,7 @@ def read_distribution(
             raise Mistake("only a distribution of one number can be truncated or censored")
         parameters: dict[str, Any] = {n: translator.expression(t, scope) for n, t in given.items()}
         parameters["dist"] = read_distribution(inner, translator, scope, subscripts, right_index)
-        return family.frozen(parameters)
+        return family(parameters)
     own = _event(subscripts, family.rank)
     if right_index:
         own += (fresh(translator.index(right_index), scope.indices),)
@@ -74,7 +74,7 @@ def read_distribution(
         parameters[name] = _array(value, spanned, translator, scope)
         if stray := parameters[name].indices.intersection(own).difference(spanned):
             raise Mistake(f"{name} cannot depend on {next(iter(stray)).name}", value.at)
-    return family.frozen(parameters, own)
+    return family(parameters, own)
 
 
 def _array(tree: Syntax, over: tuple[Term, ...], translator: Translator, scope: Scope) -> Term:
@@ -112,7 +112,10 @@ def _read_set(
     tree: Syntax, translator: Translator, scope: Scope, subscripts: tuple[Term, ...]
 ) -> Unnamed:
     name = tree.value if tree.op == "call" or tree.symbol else "this"
-    args = [translator.expression(a, scope) for a in tree.args] if tree.op == "call" else None
+    if name in FAMILIES:
+        raise Mistake(f"{name} is a distribution, so write ~ for `in`", tree.at)
+    called = tree.op == "call" and name in ("Interval", "Range", "FiniteSet", *SETS)
+    args = [translator.expression(a, scope) for a in tree.args] if called else None
     match name, args:
         case "Reals", None:
             return Unnamed.on(-INFINITY, INFINITY)

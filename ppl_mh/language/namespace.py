@@ -85,7 +85,7 @@ class Namespace:
         if is_text(values):
             raise Mistake(
                 f"{name} holds text ({listed(values.flat[:3])}), so it can only be a subscript, "
-                f"as in a[{name}[i]]"
+                f"as in a[{name}[i]]; for any other use, give it as numbers"
             )
         self.columns[array := data(name, values)] = name
         return array
@@ -102,6 +102,8 @@ class Namespace:
 
     def complete(self, name: str) -> np.ndarray:
         values = self.values(name)
+        if find_gaps(self.outline.columns[name].levels) is None:
+            return values
         if (gaps := find_gaps(values)) is not None:
             raise Mistake(
                 f"{name} has a gap at {self.rows(name, gaps)}; only a variable on the left of `~` "
@@ -120,8 +122,11 @@ class Namespace:
         for (other, twin), array in self.codes.items():
             if other == name and np.array_equal(twin.labels, axis.labels):  # type: ignore[arg-type]
                 return array
-        values = self.complete(name)
-        codes = positions(values, axis.labels)
+        values, column = self.complete(name), self.outline.columns[name]
+        if column.coded and values is column.values:
+            codes = positions(column.levels, axis.labels)[column.coded[1]]
+        else:
+            codes = positions(values, axis.labels)
         if np.any(codes < 0):
             raise Mistake(f"{name} has labels that the model lacks: {listed(values[codes < 0])}")
         # The numbers of a column may be in use beside their positions.

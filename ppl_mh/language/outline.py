@@ -7,6 +7,7 @@ from functools import cached_property
 from ppl_mh.errors import ModelError
 from ppl_mh.language.columns import Column
 from ppl_mh.language.distributions import FAMILIES, Distribution
+from ppl_mh.language.hints import DISTRIBUTIONS, NAMES
 from ppl_mh.language.keys import join_tables
 from ppl_mh.language.limits import MAX_AXES
 from ppl_mh.language.program import Program
@@ -19,8 +20,15 @@ SETS = ("Reals", "Integers", "Naturals", "Naturals0", "Simplex")
 def family_of(tree: Syntax) -> tuple[type[Distribution], dict[str, Syntax]]:
     """The family that a call names, and its arguments by name."""
     if tree.op != "call" or tree.value not in FAMILIES:
-        name = tree.value if tree.op in ("call", "name") else "this"
+        if tree.op not in ("call", "name"):
+            raise Mistake(
+                "this is not a distribution; ~ takes just one, with any arithmetic inside its "
+                "parameters, as in Normal(a + b*x[i], sigma)",
+                tree.at,
+            )
+        name = tree.value
         hint = f"; give its parameters, as in {name}(...)" if name in FAMILIES else ""
+        hint = f"; write {DISTRIBUTIONS[name]}" if name in DISTRIBUTIONS else hint
         raise Mistake(f"{name} is not a distribution{hint or suggestion(name, FAMILIES)}", tree.at)
     keywords = {a.value: a.args[0] for a in tree.args if a.op == "keyword"}
     args = [a for a in tree.args if a.op != "keyword"]
@@ -46,6 +54,7 @@ class Outline:
             if statement.left:
                 self.declared.setdefault(statement.name, []).append(statement)
         self.raw = not self.declared
+        self.has_raw_term = any(s.kind in ("logp", "energy") for s in program.statements)
         self.index_names = {name for name, _ in program.lengths}
         for statement in program.statements:
             self.index_names |= {t.value for t, _ in names(*statement.inputs) if t.op == "limit"}
@@ -63,6 +72,7 @@ class Outline:
             if name not in columns and (self.raw or self.stated(name, "~", "in"))
         ]
         self._check_headers()
+        self._check_raw_terms()
 
     def stated(self, name: str, *kinds: str) -> list[Statement]:
         return [s for s in self.declared.get(name, ()) if s.kind in kinds]
@@ -143,7 +153,10 @@ class Outline:
         if statement.left:
             self._note(statement.left)
             if name in self.columns and statement.kind == "=":
-                raise Mistake(f"{name} is both defined and supplied in {self.columns[name].source}")
+                raise Mistake(
+                    f"{name} is both defined and supplied in {self.columns[name].source}; "
+                    "to observe it, give it a distribution with ~"
+                )
             if clash := [i for i in free if i in self.declared]:
                 raise Mistake(f"{clash[0]} is both an index and a variable")
         self.reads[statement] = []
@@ -165,7 +178,9 @@ class Outline:
         name = tree.value
         known = self.raw or name in self.declared or name in self.columns
         near = "" if known else suggestion(name, [*self.declared, *self.columns])
-        if tree.symbol in loose and not self.is_value(name):
+        near = f"; {NAMES[name]}" if name in NAMES else near
+        is_data = name in self.columns and name not in self.index_names
+        if tree.symbol in loose and not (self.is_value(name) or is_data):
             message = f"the index {name} is neither on the left nor summed over: Sum(..., {name})"
             raise Mistake(message + near * (name not in self.index_names), tree.at)
         if not known:
@@ -185,9 +200,12 @@ class Outline:
     def _check_headers(self) -> None:
         """A misspelt header must never turn data into unknowns."""
         unused = {n: c for n, c in self.columns.items() if n not in self.ranks}
+        spellings: dict[bool, dict[str, str]] = {False: {}, True: {}}  # of numbers, and of arrays
+        for name, column in unused.items():
+            spellings[bool(column.values.ndim)][_plain(name)] = name
         for name in self._possibly_data():
-            alike = [n for n, c in unused.items() if bool(c.values.ndim) == bool(self.ranks[name])]
-            if near := _nearly(name, alike):
+            alike = spellings[bool(self.ranks[name])]
+            for near in (alike[s] for s in get_close_matches(_plain(name), alike, 1, 0.75)):
                 raise ModelError(
                     f"{name} is not in the data, but the unused column {near!r} of "
                     f"{unused[near].source} nearly matches it; spell them alike, or drop the "
@@ -202,19 +220,25 @@ class Outline:
                 f"which has {', '.join(list(self.columns)[:20])}"
             )
 
+    def _check_raw_terms(self) -> None:
+        """Among the statements, `logp = ...` would be a mere definition, and change nothing."""
+        for name in () if self.has_raw_term else ("logp", "energy"):
+            for statement in self.stated(name, "="):
+                if not (statement.subscripts or self.is_read(name)):
+                    with blame(statement):
+                        raise Mistake(
+                            f"this only defines a quantity; to add it to the density, give {name} "
+                            "beside the statements, as an argument or a key, or else rename it"
+                        )
+
     def _possibly_data(self) -> Iterator[str]:
         for name in self.unknowns:
             if self.raw or (self.stated(name, "~") and self.readers.get(name, set()) <= {name}):
                 yield name
 
 
-def _nearly(name: str, headers: list[str]) -> str | None:
-    def plain(text: str) -> str:
-        return "".join(filter(str.isalnum, text.casefold()))[:40]
-
-    spellings = {plain(header): header for header in headers}
-    near = get_close_matches(plain(name), spellings, n=1, cutoff=0.75)
-    return spellings[near[0]] if near else None
+def _plain(name: str) -> str:
+    return "".join(filter(str.isalnum, name.casefold()))[:40]
 
 
 def check_rank(tree: Syntax, rank: int) -> None:

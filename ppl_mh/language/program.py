@@ -41,7 +41,10 @@ class _Source:
         if isinstance(statements, Mapping):
             return [s for entry in statements.items() for s in self.reader.entry(*entry)]
         if statements is not None:
-            raise ModelError("statements must be a dict or text; a log-density goes in logp=")
+            raise ModelError(
+                "statements must be a dict or text; a log-density goes in logp=, and a spec file "
+                "is read by mh.load"
+            )
         return []
 
     def expression(self, value: Any, kind: Any = "expression") -> Statement:
@@ -73,6 +76,7 @@ class _Source:
 def read_program(statements: Any, logp: Any, energy: Any, require: Any, indices: Any) -> Program:
     source = _Source()
     found = source.statements(statements)
+    require = () if require is None else require
     for condition in require if isinstance(require, list | tuple) else [require]:
         found.append(source.expression(condition, "require"))
     for kind, term in (("logp", logp), ("energy", energy)):

@@ -167,7 +167,9 @@ def coverage(regions: Sequence[Region], shape: tuple[int, ...]) -> np.ndarray | 
             other = next(r for r in regions[:k] if np.any(r.mask(shape) & mine))
             element = first_element(region.statement.name, other.mask(shape) & mine)
             with blame(region.statement):
-                raise Mistake(f"{element} is also stated in {other.statement.origin}")
+                mixed = {region.statement.kind, other.statement.kind} == {"=", "~"}
+                hint = "; to observe a function of the data, put its values in the data" * mixed
+                raise Mistake(f"{element} is also stated in {other.statement.origin}{hint}")
     return None if mask.all() else mask
 
 

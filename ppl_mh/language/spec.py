@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from ppl_mh.errors import ModelError
-from ppl_mh.language.datasets import is_file_entry
+from ppl_mh.language.datasets import Column, gather, is_file_entry
 from ppl_mh.language.layout import reading
 from ppl_mh.language.steps import MH, NUTS, Gibbs, Slice, Step, SwendsenWang
 
@@ -30,7 +30,7 @@ class Spec:
     logp: str | None
     energy: str | None
     indices: dict[str, int | str]
-    data: list[Any]
+    data: dict[str, Column]
     sample: dict[str, Any]
     steps: tuple[Step, ...]
 
@@ -190,7 +190,7 @@ def _indices(indices: Any, file: _File) -> dict[str, int | str]:
     return indices
 
 
-def _data(data: Any, file: _File) -> list[Any]:
+def _data(data: Any, file: _File) -> dict[str, Column]:
     def resolve(path: str) -> Path:
         return file.path.absolute().parent / path.replace("\\", "/")
 
@@ -207,7 +207,10 @@ def _data(data: Any, file: _File) -> list[Any]:
             parts.append({name: entry(value) for name, value in part.items()})
         else:
             file.fail("data", "data must be a path, a table of values, or a list of these")
-    return parts
+    try:
+        return gather(parts)
+    except ModelError as error:
+        file.fail("data", str(error))
 
 
 def _sample(sample: Any, file: _File) -> dict[str, Any]:

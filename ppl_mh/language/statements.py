@@ -18,6 +18,8 @@ def indices(names: str = "", /, **lengths: int | str) -> Any:
 
     A length is a number, or the name of a number in the data.
     """
+    if not isinstance(names, str):
+        raise ModelError('indices are named in one string, as in indices("i j", k=3)')
     made = []
     for name, length in (dict.fromkeys(names.replace(",", " ").split()) | lengths).items():
         if length is None or isinstance(length, str):
@@ -66,9 +68,9 @@ class indicator(sp.Function):
 
 
 class Guardable:
-    def where(self, condition: Any) -> tuple[Any, Boolean]:
+    def where(self, condition: Any) -> tuple[Any, Boolean | str]:
         """The same statement, for only those elements that meet a condition on indices and data."""
-        return self, as_condition(condition)
+        return self, condition if isinstance(condition, str) else as_condition(condition)
 
 
 class SimplexSet(Guardable):

@@ -1,6 +1,7 @@
 """Each distribution as a sympy object, to write models with and to show conditionals as."""
 
-from typing import Any, Self
+import reprlib
+from typing import Any, NoReturn, Self
 
 import numpy as np
 import sympy as sp
@@ -33,6 +34,15 @@ class Symbolic(sp.Basic, Parameters, Guardable):
     def _hashable_content(self) -> tuple[Any, ...]:
         parameters = self.parameters
         return (" ".join(parameters), *parameters.values())
+
+    def __add__(self, other: Any) -> NoReturn:
+        raise Mistake(
+            f"{self} is a distribution and not a value; make it the value of a symbol in the "
+            "dict of statements, and calculate with that symbol"
+        )
+
+    __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __add__
+    __truediv__ = __rtruediv__ = __pow__ = __rpow__ = __add__
 
     def arguments(self) -> list[tuple[str, Any]]:
         """Each argument as it would be written, after its keyword if it needs one."""
@@ -70,7 +80,10 @@ def _to_sympy(value: Any) -> sp.Basic:
             return sp.sympify(value, strict=True)
         except sp.SympifyError:
             pass
-    raise Mistake(f"a parameter must be a number, a sympy expression or a list, not {value!r}")
+    if getattr(value, "ndim", 0):
+        raise Mistake("a parameter cannot be a table; put that in the data, and subscript its name")
+    shown = reprlib.repr(value)
+    raise Mistake(f"a parameter must be a number, a sympy expression or a list, not {shown}")
 
 
 def _symbolic(family: type[Distribution]) -> type[Symbolic]:

@@ -117,6 +117,7 @@ def suggestion(name: str, known: Iterable[str]) -> str:
 
 def located(message: str, text: str, at: Position | None) -> ModelError:
     shown = text if len(text) <= 200 else text[:197] + "..."
+    message = message if len(message) <= 1000 else f"{message[:500]} ... {message[-200:]}"
     place = f" (line {at[0]}, column {at[1]})" if at else ""
     return ModelError(f"in `{shown}`{place}: {message}")
 

@@ -218,7 +218,7 @@ def _from_text(series: Any, column: Column, decimal: str) -> Column:
         return replace(column, values=truth[codes])
 
     labels = np.array([None if cell in LABEL_GAPS else cell for cell in cells], dtype=object)
-    column = replace(column, values=labels[codes])
+    column = replace(column, values=labels[codes], coded=(labels, codes))
     coded = any(map(CODE.fullmatch, words)) and all(word.isalnum() for word in words)
     if not coded and 2 * numeric[codes].sum() >= filled[codes].sum():
         if (stray := filled & ~numeric).any():
@@ -230,7 +230,7 @@ def _from_text(series: Any, column: Column, decimal: str) -> Column:
                 numbers[k] = float(with_point(cells[k], decimal))
             except ValueError as error:
                 return fault(k, str(error))
-        return replace(column, values=numbers[codes])
+        return replace(column, values=numbers[codes], coded=None)
 
     # Among EU and AS, NA is North America; among pond and lake it may well be a gap.
     if "NA" in cells and not all(len(word) == 2 and word.isupper() for word in words):

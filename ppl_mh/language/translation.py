@@ -106,7 +106,8 @@ class Translator:
             case "not":
                 return negate(self.condition(tree.args[0], scope))
             case "list" | "keyword":
-                raise Mistake(f"a {tree.op} cannot be used here")
+                hint = "; put an array in the data, and subscript its name" * (tree.op == "list")
+                raise Mistake(f"a {tree.op} cannot be used here{hint}")
             case "*":
                 return self._product(tree, scope)
         args = [self.term(arg, scope) for arg in tree.args]
@@ -274,6 +275,8 @@ class Translator:
         n = self.axes.length((name, k))
         from_one = 1 <= term.low <= n and term.op != "+"
         hint = "; indices count from 0: if this counts from 1, subtract 1" * from_one
+        if term.op == "+" and len(term.args) == 2 and any(a.op == "index" for a in term.args):
+            hint = "; state the elements at the end on their own, or leave them out with `where`"
         verb = "may be" if term.unknowns else "is"
         claim = f"the subscript of {name} must be in 0..{n - 1}, but {verb}"
         try:

@@ -1,9 +1,9 @@
 import random
+from dataclasses import replace
 
 import pytest
 
 from ppl_mh.errors import ModelError
-from ppl_mh.language.datasets import gather
 from ppl_mh.language.spec import MAX_BYTES, read_spec
 from ppl_mh.language.steps import MH, NUTS, SwendsenWang
 
@@ -52,12 +52,13 @@ def test_every_key(read):
     steps = MH("x", "Normal(x, 1)"), NUTS("a", "b", target_accept=0.9), SwendsenWang("s")
     assert list(map(vars, spec.steps)) == list(map(vars, steps))
     assert spec.steps == steps
-    values = {name: column.values.tolist() for name, column in gather(spec.data).items()}
+    values = {name: column.values.tolist() for name, column in spec.data.items()}
     assert values == {"y": [1, 2], "σ": 2, "v": [[1], [2]]}
 
 
 def test_saved_on_windows(read):
-    assert read(SPEC.replace("\n", "\r\n"), "utf-8-sig") == read(SPEC)
+    saved, clean = read(SPEC.replace("\n", "\r\n"), "utf-8-sig"), read(SPEC)
+    assert replace(saved, data=[*saved.data]) == replace(clean, data=[*clean.data])
     with pytest.raises(ModelError, match="UTF-8"):
         read(SPEC, "utf-16")
 
@@ -83,6 +84,7 @@ def test_statements_keep_their_places(read, text):
         ('"x^2"', "“x^2”", "line 2, column 10: .*straight quotes"),
         ("'in\\rows.csv'", '"in\\data.csv"', "line 8, .*write paths with /"),
         ("'in\\rows.csv'", "1", "line 8, .*data must be"),
+        ("'in\\rows.csv'", '"lost.csv"', "line 8, .*lost.csv does not exist"),
         ("i = 3", "i = 3.5", "line 7, column 13: the length of i"),
         ('"Swendsen-Wang"', '"Wolff"', "line 22, .*one of Gibbs"),
         ('method = "Swendsen-Wang"', "", "line 21, .*propose or method"),
@@ -129,20 +131,15 @@ def test_mutated_specs_are_read_or_refused(read):
             end = rng.choice([k for k in range(at, len(SPEC)) if SPEC[k] in ",}\n"][:4])
             text = SPEC[:at] + rng.choice(values) + SPEC[end:]
         try:
-            spec = read(text)
+            read(text)
+            outcomes.add("read")
         except ModelError as error:
             assert ", line " in str(error), text
             outcomes.add("refused")
-            continue
-        try:
-            gather(spec.data)
-            outcomes.add("read")
-        except ModelError:
-            outcomes.add("bad data")
-    assert outcomes == {"read", "refused", "bad data"}
+    assert outcomes == {"read", "refused"}
 
 
 def test_the_reference_problems_load(problems):
     specs = [read_spec(path) for path in problems.glob("*/model.toml")]
     assert specs
-    assert not [c.problem for spec in specs for c in gather(spec.data).values() if c.problem]
+    assert not [c.problem for spec in specs for c in spec.data.values() if c.problem]

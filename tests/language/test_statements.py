@@ -255,7 +255,7 @@ def test_errors(text, objects, message):
 
 def test_python_slips_are_explained():
     assert "sympy.Eq" in refusal({x: sp.Reals}, require=[x == 1])
-    assert "a key must be a symbol" in refusal({"x": Normal(0, 1)})
+    assert "a key must be a symbol" in refusal({x + 1: Normal(0, 1)})
     assert "goes in logp=" in refusal(-(x**2))
     assert "no definition" in refusal(logp=sp.Function("f")(x))
     assert "empty" in refusal()

@@ -133,7 +133,7 @@ def test_names_that_only_look_alike_stay_apart():
         ("x ~ Normal(0, 1))", (1, 17), "unexpected `)`"),
         ("x in Reals\ny ~ Normal(2x, 1)", (2, 13), "write * "),
         ("x ~ Normal(0, 1) +", (1, 18), "missing at the end"),
-        ("x <- 1", (1, 3), "a statement is"),
+        ("x <- 1", (1, 3), "written with ="),
         ("x ~ Normal(0, $)", (1, 15), "unexpected character '$'"),
         ("x ~ Normal(−1, 1)", (1, 12), "write -"),
         ("x in Reals\n  y = logg(x)", (2, 7), "did you mean log"),

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal
 
 from ppl_mh.algebra.functions import apply, log
 from ppl_mh.algebra.logic import compare, equal, where
 from ppl_mh.algebra.terms import INFINITY, TRUE, ZERO, Operand, Term, as_term, variate
+from ppl_mh.language.hints import KEYWORDS
 from ppl_mh.language.joint import Space
 from ppl_mh.language.syntax import Mistake
 
@@ -76,15 +78,30 @@ class Parameters:
     def by_name(cls, args: Sequence[Any], keywords: Mapping[str, Any]) -> dict[str, Any]:
         """Arguments by name, in the order of the signature."""
         given = dict(zip(cls.signature, args, strict=False))
-        clash = len(args) > len(cls.signature) or given.keys() & keywords.keys()
-        given |= {name: value for name, value in keywords.items() if value is not None}
+        twice = [name for name in given if name in keywords]
+        given = {n: value for n, value in (given | dict(keywords)).items() if value is not None}
         wanted = list(cls.signature)
         if chosen := [name for name in cls.alternatives if name in given]:
+            twice += wanted[-1:] * (wanted[-1] in given or len(chosen) > 1)
             wanted[-1] = chosen[0]
-        if clash or given.keys() - set(wanted) or set(wanted) - given.keys() - cls.defaults.keys():
-            others = "".join(f" or {name}=" for name in cls.alternatives)
-            raise Mistake(f"{cls.__name__} takes ({', '.join(cls.signature)}{others})")
-        return {name: given[name] for name in wanted if name in given}
+        if len(args) > len(wanted):
+            named = isinstance(args[0], str)
+            fault = "the name is the key in the dict" if named else f"not {len(args)} arguments"
+        elif twice:
+            fault = f"{twice[0]} is given twice"
+        elif foreign := [name for name in given if name not in wanted]:
+            hint = KEYWORDS.get(foreign[0])
+            fault = f"not {foreign[0]}=" + f"; {hint}" * bool(hint)
+        elif missing := [name for name in wanted if name not in given | cls.defaults]:
+            fault = f"{missing[0]} is missing"
+        else:
+            return {name: given[name] for name in wanted if name in given}
+        raise Mistake(f"{cls.usage()}: {fault}")
+
+    @classmethod
+    def usage(cls) -> str:
+        others = "".join(f" or {name}=" for name in cls.alternatives)
+        return f"{cls.__name__} takes ({', '.join(cls.signature)}{others})"
 
     def __getattr__(self, name: str) -> Any:
         """A parameter by name, whichever way it was given."""
@@ -123,16 +140,8 @@ class Distribution(Parameters):
         if public:
             FAMILIES[cls.__name__] = cls
 
-    def __new__(cls, *args: Any, **keywords: Any) -> Any:
-        from ppl_mh.language import symbolic
-
-        return symbolic.FAMILIES[cls.__name__](*args, **keywords)
-
-    @classmethod
-    def frozen(cls, given: dict[str, Any], own: tuple[Term, ...] = ()) -> Self:
-        self = object.__new__(cls)
+    def __init__(self, given: dict[str, Any], own: tuple[Term, ...] = ()) -> None:
         self.given, self.own = given, own
-        return self
 
     @property
     def discrete(self) -> bool:
@@ -152,16 +161,29 @@ class Distribution(Parameters):
         whole = self.space == "integer" and not x.unknowns
         return [
             Condition(is_whole(x) if whole else TRUE, "the value must be a whole number", x),
-            Condition(inside, "the value must be in the support", x),
+            Condition(inside, f"the value must be in the support{self._range(low, high)}", x),
         ]
+
+    def _range(self, low: Term, high: Term) -> str:
+        """The support in words, as far as it is the same for every row."""
+        words = ("above", "at least"), ("below", "at most")
+        parts = [
+            f"{pair[end == '<=']} {bound.low:.12g}"
+            for bound, end, pair in zip((low, high), self.ends, words, strict=True)
+            if -math.inf < bound.low == bound.high < math.inf
+        ]
+        return f" ({' and '.join(parts)})" * bool(parts)
 
     def validity(self) -> list[Condition]:
         domains = self.signature | {name: a.domain for name, a in self.alternatives.items()}
-        return [
-            Condition(domains[name].test(value), f"{name} must be {domains[name].words}", value)
-            for name, value in self.given.items()
-            if isinstance(value, Term)
-        ]
+        try:
+            return [
+                Condition(domains[name].test(value), f"{name} must be {domains[name].words}", value)
+                for name, value in self.given.items()
+                if isinstance(value, Term)
+            ]
+        except Mistake as mistake:  # most often the parameters are in another language's order
+            raise Mistake(f"{self.usage()}, and {mistake}") from None
 
     def identities(self, x: Term) -> list[Identity]:
         return []

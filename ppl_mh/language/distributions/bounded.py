@@ -1,7 +1,8 @@
 """A distribution cut off at bounds, or recorded only between them."""
 
 import math
-from typing import Any, ClassVar, Self
+from dataclasses import replace
+from typing import Any, ClassVar
 
 from ppl_mh.algebra.functions import apply, exp, log
 from ppl_mh.algebra.logic import compare, where
@@ -14,21 +15,19 @@ class _Bounded(Distribution, public=False):
     signature: ClassVar = {"dist": REAL, "lower": REAL, "upper": REAL}
     defaults: ClassVar = {"lower": -math.inf, "upper": math.inf}
 
-    @classmethod
-    def frozen(cls, given: dict[str, Any], own: tuple[Term, ...] = ()) -> Self:
+    def __init__(self, given: dict[str, Any], own: tuple[Term, ...] = ()) -> None:
         inner = given["dist"]
         if inner.rank or isinstance(inner, Censored):
             raise Mistake(f"{type(inner).__name__} cannot be truncated or censored")
         given = {"lower": -INFINITY, "upper": INFINITY} | given
-        if type(inner) is cls:  # cut twice is cut once, at the tighter bounds
+        if type(inner) is type(self):  # cut twice is cut once, at the tighter bounds
             lower, upper = (
                 apply("max", given["lower"], inner.lower),
                 apply("min", given["upper"], inner.upper),
             )
             given = {"lower": lower, "upper": upper, "dist": inner.dist}
-        self = super().frozen(given, inner.own)
+        super().__init__(given, inner.own)
         self.space = inner.space
-        return self
 
     def limits(self) -> tuple[Term, Term]:
         """The least and the greatest value that the bounds let through."""
@@ -96,6 +95,11 @@ class Censored(_Bounded):
         if lower is not -INFINITY and (at_bottom := compare("<=", x, lower)) is not FALSE:
             density = where(at_bottom, self.dist.log_tails(lower)[0], density)
         return density
+
+    def support(self, x: Term) -> list[Condition]:
+        *rest, inside = super().support(x)
+        claim = f"{inside.claim}, with a censored one recorded as its bound"
+        return [*rest, replace(inside, claim=claim)]
 
     def draw(self) -> Term | None:
         (lower, upper), value = self.limits(), self.dist.draw()

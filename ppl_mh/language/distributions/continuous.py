@@ -71,7 +71,7 @@ class LogNormal(_Positive):
         return _normal(log(x), self.mu, self.sigma) - log(x)
 
     def split(self, x: Term) -> tuple[Term, Term]:
-        return Normal.frozen(self.given).split(log(x))
+        return Normal(self.given).split(log(x))
 
     def draw(self) -> Term:
         return exp(self.mu + self.sigma * variate("normal"))

@@ -17,7 +17,7 @@ class Unnamed(Distribution, public=False):
 
     @classmethod
     def on(cls, low: Operand, high: Operand, space: Space = "real", **traits: Any) -> Self:
-        self = cls.frozen({})
+        self = cls({})
         self.low, self.high, self.space, self.formula = low, high, space, lambda x: ZERO
         vars(self).update(traits)
         return self
