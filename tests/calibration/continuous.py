@@ -211,12 +211,15 @@ def matrices(d):
     elif kind == "LKJ":
         d.say(f"R[k,l] ~ LKJ({d.pick(1, 2, 3.5)})", f"s[k] ~ {d.positive()}")
         C = d.pick("R[k,l]", "s[k]*R[k,l]*s[l]")
+    elif d.maybe():
+        d.say(f"W[k,l] ~ {kind}({nu}, {known})")
+        C = "W[k,l]"
     else:
         d.say(f"s ~ {d.positive()}")
         scale = d.pick(known, f"s*{known}", "KroneckerDelta(k, l)")
         d.say(f"W[k,l] ~ {kind}({d.pick(nu, nu, f'{nu} + s')}, {scale})")
         C = d.pick("W[k,l]", "W[k,l]", "s*W[k,l]", f"W[k,l] + {known}")
-    spread = d.pick("cov=", "prec=") + C
+    spread = d.pick("cov=", "prec=", "prec=" if kind == "Wishart" else "cov=") + C
     d.say(f"mu[k] ~ {d.pick(d.real(), f'MvNormal(0, cov={known})', f'MvNormal(0.5, {spread})')}")
     if d.maybe():
         d.observe("y[i,k]", f"MvNormal({d.pick('mu[k]', f'mu[k]*{d.covariate()}')}, {spread})")
