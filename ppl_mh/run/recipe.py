@@ -11,6 +11,7 @@ from ppl_mh.algebra.terms import Array
 from ppl_mh.compile.driver import compile_plan
 from ppl_mh.compile.program import Program
 from ppl_mh.derive.check import check
+from ppl_mh.derive.sites import level_count
 from ppl_mh.derive.steps import Hamiltonian, Metropolis, Plan, SliceStep
 from ppl_mh.display.explanation import Explanation
 from ppl_mh.language.binding import Bound
@@ -62,4 +63,5 @@ class Recipe:
             or (v.discrete and not isinstance(step, Metropolis))
             or not isinstance(step, Hamiltonian | Metropolis | SliceStep)
         }
-        return Explanation(self.plan).attrs() | {"exact": exact}
+        finite = all(np.isfinite(level_count(v)) for v in self.plan.joint.variables)
+        return Explanation(self.plan).attrs() | {"exact": exact, "finite": int(finite)}
