@@ -264,7 +264,7 @@ class Assembly:
             variable, gaps = self.variables[name], np.isnan(self.namespace.values(name))
             notes.append(
                 f"{name} has {_counted(variable.array.size, 'gap')}, imputed as {variable.name}: "
-                f"{self.namespace.rows(name, gaps)}."
+                f"{self.namespace.rows(name, gaps).removesuffix('.')}."
             )
         return notes
 

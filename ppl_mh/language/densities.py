@@ -60,6 +60,7 @@ class Factors:
         subject = condition.subject
         if (point := failure(holds, guard)) is None:
             return
+        point = {i: as_term(i.range.start) for i in ordered(subject.indices)} | point
         found = "" if subject.boolean and subject.args else ", but it never is"
         if not subject.unknowns:
             found = f", but it is {value_at(subject, point):g}"

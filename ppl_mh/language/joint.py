@@ -45,8 +45,8 @@ class Variable:
     dims: tuple[str, ...]
     space: Space
     levels: tuple[float, ...] | None = None  # the values of a FiniteSet that is not a range
-    # The gaps of an observed variable on which nothing else depends. Every factor that mentions
-    # them is their own normalised density, so dropping those factors integrates them out.
+    # The gaps of an observed variable on which nothing else depends. Their own density is
+    # normalised, so dropping the whole of it, constants included, integrates them out.
     predictive: bool = False
 
     @property

@@ -16,6 +16,8 @@ from ppl_mh.language.regions import Region
 from ppl_mh.language.syntax import Mistake, blame
 from ppl_mh.language.translation import Sketcher, is_constant
 
+EXACT = 2**53
+
 
 @dataclass(frozen=True)
 class Hull:
@@ -35,6 +37,10 @@ class Hull:
         if self.space == "integer":
             low = float(math.ceil(low)) if math.isfinite(low) else low
             high = float(math.floor(high)) if math.isfinite(high) else high
+            if -math.inf < high <= -EXACT or EXACT <= low < math.inf:
+                raise Mistake(f"{name} lies beyond ±2^53, where whole numbers are not exact")
+            # So distant a bound stays a constraint: as a hull it would put the starts out there.
+            low, high = low if low > -EXACT else -math.inf, high if high < EXACT else math.inf
         elif not self.discrete and self.space != "correlation":  # whose diagonal is 1
             low = math.nextafter(low, math.inf) if math.isfinite(low) else low
             alone = self.space == "simplex" and shape[-1] == 1

@@ -35,7 +35,8 @@ MODELS = [
     "v[j] ~ Normal(u[j], 1); y[i] ~ StudentT(3, v[name[i]], 1)",
     "v[k] ~ Gamma(2, 1); n[i] ~ Poisson(v[g[i]]); require v[0] < v[1]",
     "a in Interval(0, 1); h[0] = 1; h[t] = a*h[t-1] + y[t-1]^2; y[t] ~ Normal(0, var=h[t])",
-    "M[j,k] ~ Dirichlet(1); z[0] in Range(K); z[t] ~ Categorical(M[z[t-1], k]); y[t] ~ Normal(z[t], 1)",  # noqa: E501
+    "M[j,k] ~ Dirichlet(1 + C[j,k]); z[0] in Range(K); z[t] ~ Categorical(M[z[t-1], k]); "
+    "y[t] ~ Normal(z[t], 1)",
     "M[j,k] ~ Wishart(5, C[j,k]); v[j] ~ MvNormal(0, prec=M[j,k])",
     "a ~ Beta(1, 1); w[i] ~ Bernoulli(a); b = Sum(w[i], i)",
     "a in Reals; y[t] ~ Truncated(Normal(a*y[t-1], 1), lower=0) where t >= 1",

@@ -299,3 +299,21 @@ def test_a_distribution_is_a_sympy_object():
     assert sp.latex(N(x, prec=2)) == r"\operatorname{Normal}\left(x, \mathrm{prec}=2\right)"
     with pytest.raises(mh.ModelError, match="must be a number"):
         N("__import__('os')", 1)
+
+
+@pytest.mark.parametrize(
+    ("law", "certain"),
+    [
+        ("Geometric(1)", 1),
+        ("Bernoulli(1)", 1),
+        ("Bernoulli(0)", 0),
+        ("Binomial(3, 1)", 3),
+        ("Poisson(0)", 0),
+        ("NegativeBinomial(0, 2)", 0),
+    ],
+)
+def test_a_parameter_at_its_bound_leaves_one_value(law, certain):
+    model = joint(f"x ~ {law}")
+    assert [log_p(model, x=x) for x in range(4)] == approx(
+        [0 if x == certain else -np.inf for x in range(4)]
+    )

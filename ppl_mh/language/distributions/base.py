@@ -165,12 +165,14 @@ class Distribution(Parameters):
         ]
 
     def _range(self, low: Term, high: Term) -> str:
-        """The support in words, as far as it is the same for every row."""
+        """The support in words, at its widest, unless the data gives each row its own."""
+        if any(end.low < end.high and not end.unknowns for end in (low, high)):
+            return ""
         words = ("above", "at least"), ("below", "at most")
         parts = [
-            f"{pair[end == '<=']} {bound.low:.12g}"
-            for bound, end, pair in zip((low, high), self.ends, words, strict=True)
-            if -math.inf < bound.low == bound.high < math.inf
+            f"{pair[end == '<=']} {bound:.12g}"
+            for bound, end, pair in zip((low.low, high.high), self.ends, words, strict=True)
+            if math.isfinite(bound)
         ]
         return f" ({' and '.join(parts)})" * bool(parts)
 

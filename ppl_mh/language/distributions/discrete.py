@@ -4,9 +4,9 @@ from typing import Any, ClassVar
 
 from ppl_mh.algebra.catalogue import FUNCTIONS
 from ppl_mh.algebra.functions import apply, exp, log, loggamma
-from ppl_mh.algebra.logic import compare, where
+from ppl_mh.algebra.logic import compare, equal, require, where
 from ppl_mh.algebra.sums import fresh, substitute, total
-from ppl_mh.algebra.terms import INFINITY, Operand, Term, index, node, size, variate, walk
+from ppl_mh.algebra.terms import INFINITY, ZERO, Operand, Term, index, node, size, variate, walk
 from ppl_mh.language.distributions.base import (
     COUNT,
     NONNEGATIVE,
@@ -38,6 +38,11 @@ def log_choose(n: Term, k: Term) -> Term:
     return loggamma(n + 1) - loggamma(k + 1) - loggamma(n - k + 1)
 
 
+def _log_power(p: Term, x: Term) -> Term:
+    """log pˣ. A literal 0 is set apart, since −∞ cannot be multiplied through a sum like n − x."""
+    return require(equal(x, 0)) if p is ZERO else x * log(p)
+
+
 class _Discrete(Distribution, public=False):
     space = "integer"
 
@@ -62,7 +67,7 @@ class Bernoulli(_Discrete):
     alternatives = LOGIT
 
     def log_density(self, x: Term) -> Term:
-        return x * log(self.p) + (1 - x) * log(1 - self.p)
+        return _log_power(self.p, x) + _log_power(1 - self.p, 1 - x)
 
     def bounds(self) -> tuple[Operand, Operand]:
         return 0, 1
@@ -81,7 +86,7 @@ class Binomial(_Discrete):
     alternatives = LOGIT
 
     def log_density(self, x: Term) -> Term:
-        return log_choose(self.n, x) + x * log(self.p) + (self.n - x) * log(1 - self.p)
+        return log_choose(self.n, x) + _log_power(self.p, x) + _log_power(1 - self.p, self.n - x)
 
     def bounds(self) -> tuple[Operand, Operand]:
         return 0, self.n
@@ -116,7 +121,7 @@ class Poisson(_Discrete):
     signature: ClassVar = {"rate": NONNEGATIVE}
 
     def log_density(self, x: Term) -> Term:
-        return x * log(self.rate) - self.rate - loggamma(x + 1)
+        return _log_power(self.rate, x) - self.rate - loggamma(x + 1)
 
     def split(self, x: Term) -> tuple[Term, Term]:
         if x.high == 0:
@@ -135,7 +140,7 @@ class Geometric(_Discrete):
     }
 
     def log_density(self, x: Term) -> Term:
-        return log(self.p) + (x - 1) * log(1 - self.p)
+        return log(self.p) + _log_power(1 - self.p, x - 1)
 
     def bounds(self) -> tuple[Operand, Operand]:
         return 1, INFINITY
@@ -155,7 +160,7 @@ class NegativeBinomial(_Discrete):
     def log_density(self, x: Term) -> Term:
         mu, alpha = self.mu, self.alpha
         ways = loggamma(x + alpha) - loggamma(alpha) - loggamma(x + 1)
-        return ways + alpha * log(alpha) + x * log(mu) - (alpha + x) * log(alpha + mu)
+        return ways + alpha * log(alpha) + _log_power(mu, x) - (alpha + x) * log(alpha + mu)
 
     def split(self, x: Term) -> tuple[Term, Term]:
         mu, alpha = self.mu, self.alpha
