@@ -92,12 +92,19 @@ def sample(
             if as_json:
                 print_result(facts)
             raise typer.Exit(INTERRUPTED)
-        if report:
-            say(f"Wrote {mh.report(_with_replicates(loaded, idata), report)}.")
-        diagnosis = mh.diagnose(idata)
+        diagnosis = _diagnosed(_with_replicates(loaded, idata) if report else idata, report)
         facts["converged"] = diagnosis.converged and not doubts
         print_result(diagnosis.to_dict() | facts if as_json else str(diagnosis))
     raise typer.Exit(0 if facts["converged"] else NOT_CONVERGED)
+
+
+def _diagnosed(idata: Any, report: Path | None) -> Any:
+    from ppl_mh.results.report import write_report
+
+    diagnosis = mh.diagnose(idata)
+    if report:
+        say(f"Wrote {write_report(idata, diagnosis, report)}.")
+    return diagnosis
 
 
 def _with_replicates(model: Any, idata: Any) -> Any:
@@ -164,10 +171,7 @@ def diagnose(fit: Fit, report: Report = None, as_json: Json = False) -> None:
         from ppl_mh.results.inference_data import load
 
         check_outputs([report], inputs=[fit])
-        idata = load(fit)
-        diagnosis = mh.diagnose(idata)
-        if report:
-            say(f"Wrote {mh.report(idata, report)}.")
+        diagnosis = _diagnosed(load(fit), report)
         print_result(diagnosis.to_dict() if as_json else str(diagnosis))
     raise typer.Exit(0 if diagnosis.converged else NOT_CONVERGED)
 

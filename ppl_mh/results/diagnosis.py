@@ -1,6 +1,7 @@
 """Whether the draws can be trusted, and what to do if not."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from html import escape
@@ -14,8 +15,17 @@ from ppl_mh.results.elements import Draws, Element
 from ppl_mh.results.examination import COLUMNS, MIN_DRAWS, examine
 from ppl_mh.results.inference_data import ArviZData, to_groups
 from ppl_mh.results.marginals import marginal_problems, marginals
-from ppl_mh.results.problems import ADVICE, MAX_NAMES, MAX_RHAT, MIN_ESS, Problem, problem
-from ppl_mh.results.screening import Screen, screen, worst_elements
+from ppl_mh.results.problems import (
+    ADVICE,
+    MAX_NAMES,
+    MAX_RHAT,
+    MIN_ESS,
+    NAMES_SHOWN,
+    SLOW_ADVICE,
+    Problem,
+    problem,
+)
+from ppl_mh.results.screening import SMALL, Screen, screen, worst_elements
 from ppl_mh.results.symptoms import relabelled
 
 ROWS_SHOWN = 30
@@ -60,9 +70,17 @@ class Diagnosis(Verdict):
         named = self.table.index.isin([name for found in self.problems for name in found.names])
         return np.lexsort([self.table["ess_bulk"], ~named])[:count]
 
+    def chief_rows(self, count: int) -> list[int]:
+        """The few worst rows, then those of small variables, which users come for, then others."""
+        sizes = Counter(element.variable for element in self.elements)
+        small = sorted((sizes[name], k) for k, (name, _) in enumerate(self.elements))
+        worst = self.worst_rows(count).tolist()
+        rows = [*worst[:NAMES_SHOWN], *(k for size, k in small if size <= SMALL), *worst]
+        return sorted(list(dict.fromkeys(rows))[:count])
+
     def formatted(self, count: int = ROWS_SHOWN) -> pd.DataFrame:
-        """The worst rows of the table, in their own order, as text."""
-        rows = self.table.iloc[np.sort(self.worst_rows(count))]
+        """The chief rows of the table, as text."""
+        rows = self.table.iloc[self.chief_rows(count)]
         cells = [_format_row(row) for row in rows.to_dict("records")]
         return pd.DataFrame(cells, index=rows.index, columns=COLUMNS)
 
@@ -80,7 +98,7 @@ class Diagnosis(Verdict):
         }
 
     def _remarks(self) -> list[str]:
-        cut = f"Showing the worst {ROWS_SHOWN} of the table's {len(self.table)} rows."
+        cut = f"Showing {ROWS_SHOWN} of {len(self.table)} rows: small variables and the worst."
         return [*[cut] * (len(self.table) > ROWS_SHOWN), *self.notes, self.verdict]
 
     def __repr__(self) -> str:
@@ -156,7 +174,7 @@ def _diagnose(groups: dict[str, xr.Dataset], tabulate: bool) -> Diagnosis:
         judged = varying & [not screens[name].stuck[i] for name, i in elements]
         found["burn_in"][~judged | found["drift"]] = 0
         burn_in = int(found["burn_in"].max())
-        problems += _mixing_problems(found, labels, judged)
+        problems += _mixing_problems(found, labels, judged, finite=bool(attrs.get("finite")))
         notes += _screen_notes(screens, len(elements))
 
     return Diagnosis(
@@ -203,7 +221,7 @@ def _screened_problems(
 
 
 def _mixing_problems(
-    found: dict[str, np.ndarray], labels: np.ndarray, judged: np.ndarray
+    found: dict[str, np.ndarray], labels: np.ndarray, judged: np.ndarray, finite: bool
 ) -> Iterator[Problem]:
     def names(mask: np.ndarray, badness: np.ndarray) -> list[str]:
         return list(labels[mask][np.argsort(-badness[mask], kind="stable")])
@@ -212,7 +230,7 @@ def _mixing_problems(
     drift, burn_in = found["drift"], found["burn_in"]
     if drift.any():
         finding = "The draws of {names} wander off without settling"
-        yield problem("drift", finding, names(drift, rhat))
+        yield problem("drift", finding, names(drift, rhat), advice=SLOW_ADVICE if finite else None)
     if burn_in.any():
         finding = f"The first {burn_in.max():,} draws of {{names}} still show the chains' starts"
         yield problem("burn_in", finding, names(burn_in > 0, burn_in))

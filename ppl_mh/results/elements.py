@@ -1,6 +1,6 @@
 """The scalar elements of a group's variables: their names, and their draws in small blocks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,19 +15,20 @@ class Element(NamedTuple):
     position: int  # in the variable's own dimensions, flattened
 
 
-def label(array: xr.DataArray, position: int) -> str:
-    """An element's name as ArviZ spells it: "a[ST LOUIS]"."""
-    dims = [dim for dim in array.dims if dim not in SAMPLE_DIMS]
-    if not dims:
-        return str(array.name)
-    place = np.unravel_index(position, [array.sizes[dim] for dim in dims])
-    indexes = array.indexes
-    labels = (indexes[dim][i] if dim in indexes else i for dim, i in zip(dims, place, strict=True))
-    return f"{array.name}[{', '.join(map(str, labels))}]"
+def labeller(array: xr.DataArray) -> Callable[[int], str]:
+    """From a position to an element's name, as ArviZ spells it: "a[ST LOUIS]"."""
+    axes = [array.get_index(dim) for dim in array.dims if dim not in SAMPLE_DIMS]
+    name, shape = str(array.name), [len(axis) for axis in axes]
+
+    def label(position: int) -> str:
+        place = zip(axes, np.unravel_index(position, shape), strict=True)
+        return f"{name}[{', '.join(str(axis[i]) for axis, i in place)}]"
+
+    return label if axes else lambda _: name
 
 
-def blocks(count: int, values_each: int) -> Iterator[slice]:
-    width = max(1, BLOCK // max(1, values_each))
+def blocks(count: int, values_each: int, most: int = BLOCK) -> Iterator[slice]:
+    width = max(1, most // max(1, values_each))
     return (slice(start, start + width) for start in range(0, count, width))
 
 
@@ -46,9 +47,10 @@ class Draws:
             name: _as_numbers(array.values).reshape(self.chains, self.length, -1)
             for name, array in self.arrays.items()
         }
+        self._labellers = {name: labeller(array) for name, array in self.arrays.items()}
 
     def label(self, element: Element) -> str:
-        return label(self.arrays[element.variable], element.position)
+        return self._labellers[element.variable](element.position)
 
     def take(self, elements: Sequence[Element]) -> np.ndarray:
         """The draws as floats, x[element, chain, draw]."""

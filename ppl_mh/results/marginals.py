@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import xarray as xr
 
-from ppl_mh.results.elements import label
+from ppl_mh.results.elements import labeller
 from ppl_mh.results.problems import MAX_NAMES, MIN_ESS, Problem, problem
 
 FALSE_ALARMS = 0.01  # for a whole variable, if every element has an ESS of just MIN_ESS
@@ -75,7 +75,7 @@ def marginal_problems(marginal: Marginal) -> Iterator[Problem]:
     worst = share.max(axis=1)
     pooled = np.average(share, weights=total if marginal.level_dim else total > 0)
     if count := int((worst > limit).sum()):
-        names = [label(sites, i) for i in np.argsort(-worst)[: min(count, MAX_NAMES)]]
+        names = list(map(labeller(sites), np.argsort(-worst)[: min(count, MAX_NAMES)]))
         yield problem("rhat", "The chains disagree on the marginals of {names}", names, count)
     elif pooled > chains / MIN_ESS and total.sum() > noticeable:
         finding = f"The marginals of {{names}} agree only as well as {chains / pooled:.0f} draws do"

@@ -35,6 +35,10 @@ ADVICE = {
     "rhat": "Take more draws; if R-hat stays high, reparametrise or update these unknowns jointly.",
     "ess": "Take more draws.",
 }
+SLOW_ADVICE = (  # for drift on a finite space, where every target is proper
+    "The chains need a far longer run, a step that moves many unknowns together, or tempering "
+    "with scan."
+)
 
 
 @dataclass(frozen=True)
@@ -50,11 +54,15 @@ class Problem:
 
 
 def problem(
-    kind: str, finding: str, names: Sequence[str] = (), count: int | None = None
+    kind: str,
+    finding: str,
+    names: Sequence[str] = (),
+    count: int | None = None,
+    advice: str | None = None,
 ) -> Problem:
     """A finding and its advice. "{names}" in the finding lists the first of `count` names."""
     listed = ", ".join(names[:NAMES_SHOWN])
     if (others := (count or len(names)) - NAMES_SHOWN) > 0:
         listed += f" and {others:,} more"
-    message = f"{finding.replace('{names}', listed)}. {ADVICE[kind]}"
+    message = f"{finding.replace('{names}', listed)}. {advice or ADVICE[kind]}"
     return Problem(kind, tuple(names[:MAX_NAMES]), message)

@@ -40,12 +40,16 @@ HEADINGS = [
 
 def report(idata: ArviZData, path: FilePath) -> Path:
     """Write the model, its derivations, the verdict, a summary and plots to one HTML file."""
+    check_writable(path)
+    return write_report(idata, diagnose(idata), path)
+
+
+def write_report(idata: ArviZData, diagnosis: Diagnosis, path: FilePath) -> Path:
     import jinja2
 
     from ppl_mh.results.mathml import mathml
 
-    check_writable(path)
-    groups, diagnosis = to_groups(idata), diagnose(idata)
+    groups = to_groups(idata)
     draws = Draws(groups.get("posterior"))
     attrs = groups.get("posterior", xr.Dataset()).attrs
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
@@ -102,10 +106,7 @@ def _rows(diagnosis: Diagnosis) -> list[dict[str, Any]]:
     failing[:, table.columns.get_loc("r_hat")] = table["r_hat"] > MAX_RHAT
     for column in ("ess_bulk", "ess_tail"):
         failing[:, table.columns.get_loc(column)] = table[column] < MIN_ESS
-    # Scalars are usually what the user came for, so they are never folded behind a vector.
-    scalars = [k for k, e in enumerate(diagnosis.elements) if table.index[k] == e.variable]
-    order = dict.fromkeys([*diagnosis.worst_rows(5), *scalars, *diagnosis.worst_rows(TABLE_ROWS)])
-    shown = list(order)[:TABLE_ROWS]
+    shown = diagnosis.chief_rows(TABLE_ROWS)
     cells = diagnosis.formatted(len(table)).to_numpy()
     return [
         {"name": name, "cells": list(zip(cells[k], failing[k], strict=True)), "shown": k in shown}

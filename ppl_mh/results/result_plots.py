@@ -35,10 +35,10 @@ def draw_predictions(
         levels = np.union1d(data, copies)
         if len(levels) <= FEW_LEVELS:
             shares = (copies[:, :, None] == levels).mean(axis=1)
-            lines = ax.plot(levels, shares.T, "_", ms=18, color=COLOURS[0], alpha=0.3)
+            lines = ax.plot(levels, shares.T, "_", ms=14, color=COLOURS[0], alpha=0.3)
             lines += ax.plot(levels, (data[:, None] == levels).mean(axis=0), "o", color="#222222")
             ax.set_xticks(levels[np.isfinite(levels)])
-            ax.margins(x=0.2)
+            ax.margins(x=0.5 / len(levels))
             ax.set_ylabel("share of values", fontsize=9)
         else:
             share = (np.arange(200) + 0.5) / 200
@@ -46,7 +46,8 @@ def draw_predictions(
             lines = ax.plot(quantiles, share, color=COLOURS[0], alpha=0.2, linewidth=0.8)
             lines += ax.plot(np.quantile(data, share, method="inverted_cdf"), share, "#222222")
             ax.set_ylabel("cumulative share", fontsize=9)
-        ax.legend([lines[-1], lines[0]], ["observed", "replicated"], fontsize=8, frameon=False)
+        legend = ax.legend([lines[-1], lines[0]], ["observed", "replicated"], fontsize=8)
+        legend.get_lines()[1].set_alpha(1)
         title(ax, name)
 
 

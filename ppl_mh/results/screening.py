@@ -1,9 +1,10 @@
 """A cheap pass over every element, to find the stuck and to choose which ArviZ examines."""
 
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtr
 
 from ppl_mh.results.elements import Draws, Element, blocks
 from ppl_mh.results.problems import MAX_RHAT, MIN_ESS
@@ -13,6 +14,8 @@ SMALL = 10  # variables up to this size are examined too, as far as EXAMINED // 
 BATCHES = 10  # to a half chain
 MANY_MOVES = 40  # a chain that should move this often stays put by chance about once in e^20
 RARE_OVERALL, RARE_IN_CHAIN = 0.01, 0.05  # shares of the draws away from the usual value
+STRIP, TILE = 2**22, 2**17  # values screened at once, and converted at once to stay in the cache
+STEPS = ndtr(np.linspace(-2.25, 2.25, 16))
 
 
 @dataclass(frozen=True)
@@ -35,8 +38,8 @@ def screen(values: np.ndarray, may_be_constant: bool) -> Screen:
     moves_by_chain = np.zeros(chains)
     is_float = values.dtype.kind == "f"
     rounding = 8 * np.finfo(values.dtype).eps if is_float else 0
-    for part in blocks(size, chains * length):
-        x = np.ascontiguousarray(values[:, :, part])
+    for part in blocks(size, chains * length, STRIP):
+        x = values[:, :, part]
         low, high = x.min(axis=1), x.max(axis=1)
         nan[part] = np.isnan(low).any(axis=0)
         infinite[part] = (np.isinf(low) | np.isinf(high)).any(axis=0)
@@ -54,13 +57,13 @@ def screen(values: np.ndarray, may_be_constant: bool) -> Screen:
         else:
             moves_by_chain += 1
 
-        usual = _usual_value(x)
-        if may_be_constant or not is_float or (usual == np.round(usual)).any():
+        usual, repeated = _usual_value(x)
+        if (repeated & (may_be_constant or not is_float or usual == np.round(usual))).any():
             away = _count(x != usual) / length
             discrete = may_be_constant or not is_float or (x == np.round(x)).all(axis=(0, 1))
             seldom = (away.mean(axis=0) <= RARE_OVERALL) & (away.max(axis=0) <= RARE_IN_CHAIN)
             rare[part] = discrete & seldom & finite & ~constant[part]
-        scores[:, part] = _scores(np.subtract(x, usual, dtype=float))
+        scores[:, part] = _scores(x, usual)
 
     # Each element may move seldom, and yet a chain in which none of them moves is frozen.
     idle = moves_by_chain == 0
@@ -75,32 +78,49 @@ def _same(low: np.ndarray, high: np.ndarray, rounding: float) -> np.ndarray:
 
 
 def _count(flags: np.ndarray) -> np.ndarray:
-    return flags.view(np.uint8).sum(axis=1, dtype=np.uint32)
+    """Along the draws. Bytes add ten times as fast as wider numbers."""
+    runs = (flags[:, start : start + 255] for start in range(0, flags.shape[1], 255))
+    return np.sum([run.view(np.uint8).sum(axis=1, dtype=np.uint8) for run in runs], axis=0)
 
 
-def _usual_value(x: np.ndarray) -> np.ndarray:
-    """A median of nine draws spread over the chains."""
-    draws = x.reshape(-1, x.shape[2])
-    return np.sort(draws[np.linspace(0, len(draws) - 1, 19).astype(int)[1::2]], axis=0)[4]
+def _usual_value(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A median of nine draws spread over the chains, and whether it is there twice."""
+    picks = np.linspace(0, x.shape[0] * x.shape[1] - 1, 19).astype(int)[1::2]
+    below, median, above = np.sort(x[divmod(picks, x.shape[1])], axis=0)[3:6]
+    return median, (below == median) | (above == median)
 
 
-def _scores(x: np.ndarray) -> np.ndarray:
-    """How much the half chains' means, the batches' means and spreads, and the starts differ."""
+def _batch_moments(x: np.ndarray, centre: np.ndarray) -> np.ndarray:
+    """The means of x − centre and of its square, as [power, chain, batch, element]."""
     chains, length, size = x.shape
-    batches = min(BATCHES, length // 2)
-    width = length // (2 * batches)
-    batched = x[:, : 2 * batches * width].reshape(chains, 2 * batches, width, size)
-    means = np.einsum("cbdk->cbk", batched) / width
+    batches = 2 * min(BATCHES, length // 2)
+    width = length // batches
+    x = x[:, : batches * width].reshape(chains, batches, width, size)
+    sums = np.empty((2, chains, batches, size))
+    dtype = np.float32 if x.dtype.itemsize == 1 else np.float64
+    centre = centre.astype(dtype)
+    for at in product(blocks(chains, length * size, TILE), blocks(batches, width * size, TILE)):
+        tile = x[at].astype(dtype)
+        tile -= centre
+        sums[0][at], sums[1][at] = (
+            np.einsum("cbdk->cbk", tile),
+            np.einsum("cbdk,cbdk->cbk", tile, tile),
+        )
+    return sums / width
+
+
+def _scores(x: np.ndarray, centre: np.ndarray) -> np.ndarray:
+    """How much the half chains' means, the batches' means and spreads, and the starts differ."""
+    means, squares = _batch_moments(x, centre)
     mean = means.mean(axis=(0, 1))
-    squares = np.einsum("cbdk,cbdk->cbk", batched, batched) / width - 2 * mean * means + mean**2
-    variance = squares.mean(axis=(0, 1))
+    squares += mean * (mean - 2 * means)
     scores = [
-        means.reshape(2 * chains, batches, size).mean(axis=1).var(axis=0),
+        means.reshape(2 * len(x), -1, len(centre)).mean(axis=1).var(axis=0),
         means.var(axis=(0, 1)),
         np.sqrt(np.abs(squares)).var(axis=(0, 1)),
-        ((x[:, 0] - mean) ** 2).mean(axis=0),
+        ((np.subtract(x[:, 0], centre, dtype=float) - mean) ** 2).mean(axis=0),
     ]
-    return np.nan_to_num(scores / variance, nan=np.inf)  # overflow is suspect too
+    return np.nan_to_num(scores / squares.mean(axis=(0, 1)), nan=np.inf)  # overflow is suspect too
 
 
 def plainly_mixed(x: np.ndarray) -> np.ndarray:
@@ -119,8 +139,9 @@ def plainly_mixed(x: np.ndarray) -> np.ndarray:
     # The draws that are left out, to make whole batches, must be too few to matter.
     passed = np.full(count, flat.shape[1] >= 0.995 * chains * length)
     for series in (z, _normal_scores(abs(flat - median))[0], flat <= low, flat <= high):
-        means = series.reshape(count, 2 * chains, BATCHES, width).mean(axis=3)
-        variance = series.var(axis=1)
+        means, squares = _batch_moments(series.reshape(count * chains, -1, 1), np.zeros(1))
+        means = means.reshape(count, 2 * chains, BATCHES)
+        variance = squares.reshape(count, -1).mean(axis=1) - means.mean(axis=(1, 2)) ** 2
         between = means.mean(axis=2).var(axis=1, ddof=1)  # over the variance, about R-hat² - 1
         passed &= between <= (MAX_RHAT - 1) * variance
         passed &= 2.5 * MIN_ESS * means.var(axis=(1, 2)) <= variance * means[0].size
@@ -128,17 +149,11 @@ def plainly_mixed(x: np.ndarray) -> np.ndarray:
 
 
 def _normal_scores(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's ranks as normal quantiles, with ties averaged; and the row in order."""
-    n, order = x.shape[1], x.argsort(axis=1)
-    ordered, z = np.take_along_axis(x, order, 1), np.empty(x.shape)
-    first = np.ones(x.shape, bool)
-    first[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
-    starts = np.flatnonzero(first)
-    ties = np.diff(starts, append=x.size)
-    quantiles = ndtri((np.arange(2 * n) / 2 + 5 / 8) / (n + 1 / 4))  # at each half rank
-    scores = quantiles[2 * (starts % n) + ties - 1].repeat(ties)
-    np.put_along_axis(z, order, scores.reshape(x.shape), 1)
-    return z, ordered
+    """Each row's ranks as normal quantiles, counted in coarse steps; and the row in order."""
+    ordered, steps = np.sort(x, axis=1), np.zeros(x.shape, np.uint8)
+    for place in (STEPS * x.shape[1]).astype(int):
+        steps += (x > ordered[:, [place]]).view(np.uint8)
+    return steps, ordered
 
 
 def worst_elements(draws: Draws, screens: dict[str, Screen]) -> list[Element]:

@@ -108,6 +108,12 @@ def test_a_flat_state_is_normalised_and_shared_by_two_variables():
     )
 
 
+def test_a_gap_in_uniform_data_says_nothing_about_the_state():
+    text = "q ~ Beta(1, 1); z[i] ~ Bernoulli(q); y[i,j] ~ Uniform(0, 1 + z[i])"
+    y, q = np.array([[0.5, NAN, NAN], [0.2, 1.5, NAN]]), Q[:, None]
+    close(likelihood(text, {"y": y}, posterior(q=Q)), np.log(q * [1 / 2, 1 / 4] + (1 - q) * [1, 0]))
+
+
 def test_an_unbounded_count_is_summed_to_rounding():
     y, n = np.array([[3, 5], [70, 64], [0, 0]]), np.arange(600)[:, None, None]
     text = "r ~ Gamma(1, 1); p ~ Beta(1, 1); N[i] ~ Poisson(r); y[i,j] ~ Binomial(N[i], p)"

@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
 
+import ppl_mh as mh
 from ppl_mh import diagnose
 from ppl_mh.results.burn_in import geweke, settling_points
-from ppl_mh.results.inference_data import from_groups
+from ppl_mh.results.diagnosis import judge
+from ppl_mh.results.inference_data import from_groups, to_groups
 from tests.results.synthetic import ar1, fit, group
 
 
@@ -25,23 +27,26 @@ def test_ar1_started_far_out(phi, start):
     assert points.max() < truth + 15 * relaxation
 
 
-@pytest.mark.parametrize("chains", [4, 200])
-def test_finite_chain_against_its_total_variation(chains):
-    """The lazy Ehrenfest urn with 100 balls, started empty."""
-    balls, rng = 100, np.random.default_rng(1)
-    k = np.arange(balls + 1)
-    P = (np.eye(balls + 1) + np.diag(k[1:], -1) / balls + np.diag(1 - k[:-1] / balls, 1)) / 2
-    stationary = np.linalg.matrix_power(P, 10_000)[0]
-    x = np.zeros((20, chains, 3000))
-    for t in range(1, x.shape[2]):
-        now, u = x[..., t - 1], rng.random(x.shape[:2])
-        x[..., t] = now - (u < now / (2 * balls)) + (u > 0.5 + now / (2 * balls))
-    point = int(np.median(settling_points(x)))
-    distance = [
-        abs(np.linalg.matrix_power(P, t)[0] - stationary).sum() / 2 for t in (point // 2, point)
-    ]
-    assert distance[0] > 0.2
-    assert distance[1] < (0.25 if chains == 4 else 0.06)
+@pytest.mark.parametrize(("chains", "distance"), [(4, 0.25), (200, 0.06)])
+def test_a_finite_model_against_its_exact_total_variation(chains, distance):
+    """A walk with steps of one, started ten standard deviations out. More chains see more."""
+    model, steps = mh.Model("x ~ Binomial(100, 0.5)"), [mh.MH("x", "DiscreteUniform(x - 1, x + 1)")]
+    chain = model.exact(steps)
+    options = {"warmup": 0, "steps": steps, "init": {"x": 0}, "check": False}
+    runs = (model.sample(3000, chains=chains, seed=seed, **options) for seed in range(7))
+    point = int(np.median([judge(to_groups(run)).burn_in for run in runs]))
+    assert chain.tv_distance(point, 0) < distance
+    assert chain.tv_distance(point // 2, 0) > 0.1
+
+
+def test_a_default_run_discards_more_when_warmup_was_too_short(caplog):
+    model, steps = mh.Model("x ~ Binomial(400, 0.5)"), [mh.MH("x", "DiscreteUniform(x - 5, x + 5)")]
+    with caplog.at_level("INFO", "ppl_mh"):
+        idata = model.sample(warmup=10, steps=steps, init={"x": 0}, seed=1)
+    assert "Warm-up was too short" in caplog.text
+    discarded = idata["warmup_posterior"].sizes["draw"]
+    assert model.exact(steps).tv_distance(discarded, 0) < 0.01
+    assert diagnose(idata).converged
 
 
 @pytest.mark.parametrize("phi", [0, 0.5, 0.9])

@@ -6,7 +6,9 @@ import pytest
 import xarray as xr
 
 from ppl_mh import ModelError, diagnose
-from ppl_mh.results.inference_data import from_groups
+from ppl_mh.results.diagnosis import judge
+from ppl_mh.results.inference_data import from_groups, to_groups
+from ppl_mh.results.screening import plainly_mixed
 from tests.results.synthetic import ar1, cauchy_walk, fit, group, marginals_of
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", r"ignore:\s*ArviZ is undergoing")
@@ -20,6 +22,7 @@ def rng():
 def found(idata):
     """The problems by kind, once every rendering of the diagnosis has been seen to work."""
     diagnosis = diagnose(idata)
+    assert judge(to_groups(idata)).problems == diagnosis.problems
     assert diagnosis.verdict in str(diagnosis)
     assert "<table" in diagnosis._repr_html_()
     as_json = json.loads(json.dumps(diagnosis.to_dict(), allow_nan=False))
@@ -52,8 +55,24 @@ def test_the_table_is_arviz_with_labels(rng):
 
 def test_false_alarms_on_a_thousand_unknowns(rng):
     """Each unknown has an ESS of 2,400 in 4,000 draws."""
-    alarms = [not diagnose(fit(x=ar1(rng, 0.25, (4, 1000, 1000)))).converged for _ in range(21)]
+    runs = (group(x=ar1(rng, 0.25, (4, 1000, 1000))) for _ in range(41))
+    alarms = [not judge({"posterior": run}).converged for run in runs]
     assert np.mean(alarms) < 0.05
+
+
+@pytest.mark.parametrize("shape", [lambda x: x, np.exp, np.round, lambda x: 1.0 * (x > 1)])
+def test_the_quick_check_clears_only_what_arviz_passes(rng, shape):
+    """From good to bad in autocorrelation, in one chain's mean, and in one chain's spread."""
+    size, last = (4, 1000, 40), np.array([0, 0, 0, 1])[:, None, None]
+    slow = np.stack([ar1(rng, phi) for phi in np.linspace(0, 0.92, 40)], axis=2)
+    shifted = ar1(rng, 0, size) + last * np.linspace(0, 0.6, 40)
+    wide = ar1(rng, 0, size) * (1 + last * np.linspace(0, 1, 40))
+    x = shape(np.concatenate([slow, shifted, wide], axis=2))
+    table = diagnose(fit(x=x)).table
+    passes = ((table.r_hat <= 1.01) & (table.ess_bulk >= 400) & (table.ess_tail >= 400)).values
+    cleared = plainly_mixed(np.moveaxis(x, 2, 0))
+    assert cleared.sum() > 30 and (~passes).sum() > 15
+    assert passes[cleared].all()
 
 
 def test_slow_mixing_is_only_slow(rng):
@@ -195,6 +214,16 @@ def test_drift(rng, name):
     assert len(drifts) >= (10 if name in ("walk", "towards 1") else 18)
     assert drifts[0].names == ("b",)
     assert "may be improper" in drifts[0].message
+
+
+def test_a_finite_target_is_never_called_improper(rng):
+    posterior = group({"finite": 1}, b=ar1(rng, 0) + np.arange(1000))
+    assert "improper" not in found(from_groups({"posterior": posterior}))["drift"].message
+
+
+def test_small_variables_are_not_crowded_out(rng):
+    text = str(diagnose(fit(a=ar1(rng, 0.5, (4, 200, 60)), beta=ar1(rng, 0, (4, 200, 3)))))
+    assert all(f"beta[{k}]" in text for k in range(3))
 
 
 def test_proper_targets_do_not_drift(rng):

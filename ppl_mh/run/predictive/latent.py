@@ -20,6 +20,7 @@ from ppl_mh.algebra.arithmetic import add, mul
 from ppl_mh.algebra.logic import equal, negate, where
 from ppl_mh.algebra.sums import reduction, replace_array, rewrite, substitute, total
 from ppl_mh.algebra.terms import INFINITY, Array, Term, data, index, mentions, node, size, walk
+from ppl_mh.derive.gaps import ignorable
 from ppl_mh.derive.locality import Site
 from ppl_mh.derive.sites import MOST_LEVELS, level_count, levels
 from ppl_mh.derive.summands import split
@@ -139,12 +140,12 @@ class Units:
     def prior(self) -> Term:
         """The log-density of a unit's states given all but its data, up to a constant."""
         joint, own = self.bound.joint, {s.origin for s in self.states}
-        gaps = {v.array for v in joint.variables if v.predictive}
+        gaps = {f for factors in ignorable(joint).values() for f in factors}
         imputed = {h.variable.indices[0].name for h in self.bound.assembly.holes.values()}
 
         def counts(f: Factor) -> bool:
             other = f.origin not in own or any(i.name in imputed for i in f.indices)
-            return other and gaps.isdisjoint(f.term.unknowns)
+            return other and f not in gaps
 
         factors = (f for f in split(filter(counts, joint.factors)) if self.site.moves(f.term))
         rows = (row for f in factors for row in self.site.rows(f.term, f.indices))
