@@ -113,7 +113,8 @@ class Names:
                 return element.value[indices]
         taken = self.taken | {element.name for element, _ in self.given}
         name = next(n for k in count() if (n := letter + str(k or "")) not in taken)
-        array, plain = Array(name, tuple(i.range.stop for i in indices)), []
+        array = Array(name, tuple(i.range.stop for i in indices))
+        plain: list[Term] = []
         for i in indices:
             plain.append(fresh(index(i.name.rstrip("'"), i.range.stop, i.range.start), plain))
         self.given.append(

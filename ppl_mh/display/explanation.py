@@ -93,8 +93,7 @@ class Explanation:
             name = gaps.given.name
             yield (
                 f"{gaps.unknown.name} lists the gaps in {name}"
-                + f", and an array {name}_... has their places on each axis"
-                * bool(gaps.given.shape)
+                + f", and {name}_ with an index's name gives their places" * bool(gaps.given.shape)
                 + f". In the formulas of other unknowns, {name} has its gaps filled in."
             )
 

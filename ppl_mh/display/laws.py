@@ -152,7 +152,7 @@ class _Element:
             return _gaussian(eta.get(t, ZERO) + int(t is not self.x), eta[t**2])
         values = [tidy(p) for p in law.parameters]
         if self.c.variable.discrete:  # exp(log(p) + log(q)) is p*q
-            values = [tidy(rewrite(t, _product_of_logs)) for t in values]
+            values = [rewrite(t, _product_of_logs) for t in values]
         if "Wishart" in law.family:
             own = self.c.site.own_indices
             values[1] = tidy(symmetrised(values[1]))

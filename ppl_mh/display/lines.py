@@ -13,7 +13,7 @@ from ppl_mh.display.ratio import Acceptance
 from ppl_mh.display.spelling import spelt
 from ppl_mh.display.tidy import exponential, parts
 from ppl_mh.language.distributions import FAMILIES
-from ppl_mh.language.joint import Joint
+from ppl_mh.language.joint import Joint, Quantity, Variable
 
 FEW_VALUES = 6  # a longer range is written with dots
 
@@ -28,7 +28,8 @@ class Formula:
 
 class Writer:
     def __init__(self, joint: Joint) -> None:
-        owners = (*joint.variables, *joint.definitions, *joint.observed, *joint.constants)
+        owners: list[Variable | Quantity] = [*joint.variables, *joint.definitions]
+        owners += [*joint.observed, *joint.constants]
         self.lengths = {i.name: len(i.range) for owner in owners for i in owner.indices}
         self.taken = frozenset(owner.name for owner in owners).union(self.lengths)
         self.definitions = Definitions(joint)
@@ -41,7 +42,7 @@ class Writer:
             return seen[-1]
 
         def both(write: Callable[[Notation], str]) -> Formula:
-            return Formula(*(write(kind(self.lengths, x)) for kind in (Text, Latex)))
+            return Formula(write(Text(self.lengths, x)), write(Latex(self.lengths, x)))
 
         def spell(t: Term) -> Term:
             return spelt(short(t), x)
@@ -59,8 +60,9 @@ class Writer:
             density = exponential(
                 short(rejoined(shown.log_density)), lambda t: x.value in t.unknowns
             )
-            ends = {name: spell(getattr(shown, name)) for name in ("lower", "upper", "allowed")}
-            kernel, density = replace(shown, **ends), spelt(density, x)
+            lower, upper, allowed = map(spell, (shown.lower, shown.upper, shown.allowed))
+            kernel = replace(shown, lower=lower, upper=upper, allowed=allowed)
+            density = spelt(density, x)
             formula = both(lambda n: f"p({n(x)}{n.word(' | rest')}){_kernel(n, density, kernel)}")
         else:
             ratio, allowed = spell(shown.ratio), spell(shown.allowed)

@@ -9,7 +9,7 @@ from enum import IntEnum
 from typing import ClassVar
 
 from ppl_mh.algebra.arithmetic import coefficient, factors
-from ppl_mh.algebra.terms import MATRIX_FUNCTIONS, ONE, Term, node, number
+from ppl_mh.algebra.terms import MATRIX_FUNCTIONS, ONE, Number, Term, node, number
 from ppl_mh.display.spelling import MIRRORED, fraction, is_mirrored, shortest, smallest
 from ppl_mh.language import typeset
 
@@ -54,7 +54,7 @@ class Notation(ABC):
         match t.op:
             case "number" if isinstance(t.value, int | float):
                 value = shortest(t.value)
-                text, binding = self.number(abs(value))
+                text, binding = self.number(-value if value < 0 else value)
                 return ("-" + text, Binding.SUM) if value < 0 else (text, binding)
             case "index" | "element":
                 return self.name(t.name, t.args), Binding.ATOM
@@ -114,7 +114,7 @@ class Notation(ABC):
     @abstractmethod
     def entry(self, matrix: str, subscripts: Sequence[Term]) -> str: ...
     @abstractmethod
-    def number(self, size: float) -> Written: ...
+    def number(self, size: Number) -> Written: ...
     @abstractmethod
     def product(self, terms: Sequence[Term]) -> str: ...
     @abstractmethod
@@ -149,7 +149,7 @@ class Text(Notation):
         listed = re.sub(r" ([-+%]) ", r"\1", ",".join(map(self, subscripts)))
         return f"{matrix}[{listed}]" if listed else matrix
 
-    def number(self, size: float) -> Written:
+    def number(self, size: Number) -> Written:
         return "oo" if size == math.inf else str(size), Binding.ATOM
 
     def product(self, terms: Sequence[Term]) -> str:
@@ -208,7 +208,7 @@ class Latex(Notation):
         listed = ",".join(map(self, subscripts))
         return rf"\left({matrix}\right)_{{{listed}}}" if listed else matrix
 
-    def number(self, size: float) -> Written:
+    def number(self, size: Number) -> Written:
         text = typeset._number(size)
         return text, Binding.PRODUCT if r"\cdot" in text else Binding.ATOM
 

@@ -52,6 +52,8 @@ def _spell(term: Term, renamed: dict[Term, Term], taken: set[str], element: Term
             args = _ordered_addends(args)
         elif t.op in ("min", "max"):
             args = [*dict.fromkeys(b for a in args for b in (a.args if a.op == t.op else (a,)))]
+        elif t.op == "or":
+            args.sort(key=lambda test: not _about_indices(test))
         elif t.op == "*":
             args = sorted((f for a in args for f in factors(a)), key=_factor_order)
         elif t.op in ("==", "!=") and is_mirrored(args[0], args[1], element):
@@ -156,11 +158,16 @@ def _ordered_addends(terms: list[Term]) -> list[Term]:
     return [*others, *constant]
 
 
+def _about_indices(test: Term) -> bool:
+    """Such a test comes first, since it may guard a subscript."""
+    return all(t.op != "element" for t in walk(test))
+
+
 def _factor_order(t: Term) -> tuple[Any, ...]:
     base = t.args[0] if t.op == "^" else t
     kinds = (
         t.op == "number",
-        t.boolean and all(u.op != "element" for u in walk(t)),  # it may guard a subscript
+        t.boolean and _about_indices(t),
         t.boolean,
         base.op in ("element", "index", "number", "pi"),
         base.op in ("+", "*"),
@@ -175,6 +182,8 @@ def _factor_order(t: Term) -> tuple[Any, ...]:
 def fraction(t: Term) -> tuple[bool, list[Term], list[Term]]:
     """Whether a product is negative, and its factors above and below the line."""
     c, rest = coefficient(t)
+    top: Number
+    bottom: Number
     top, bottom = (abs(c), 1) if isinstance(c, float) else abs(Fraction(c)).as_integer_ratio()
     if isinstance(c, float) and len(str(shortest(1 / top))) + 8 < len(str(top)):
         top, bottom = 1, 1 / top  # 1/0.72, not 1.388888888888889

@@ -83,7 +83,7 @@ class Converter:
     def _symbol(self, name: str, **assumptions: bool) -> Any:
         if name in self.symbols:
             return self.symbols[name]
-        plain = None if name in self.loose else self.symbols.get(name.rstrip("'"))
+        plain: Any = None if name in self.loose else self.symbols.get(name.rstrip("'"))
         kind = Primed if name.endswith("'") and len(name.rstrip("'")) > 1 else sp.Symbol
         if isinstance(plain, sp.IndexedBase):
             return sp.IndexedBase(kind(name, **plain.assumptions0), **plain.assumptions0)

@@ -85,13 +85,18 @@ def scaled(c: Number, term: Term) -> Term:
     return mul(c, term) if inner is None else inner
 
 
+def _magnitude(term: Term) -> Number:
+    c = coefficient(term)[0]
+    return -c if c < 0 else c
+
+
 def _absorbed(c: Number, term: Term) -> Term | None:
     for f in factors(term):
         inner = None
         if f.op == "sum" and (body := _absorbed(c, f.args[0])) is not None:
             inner = total(body, *f.bound)
         elif f.op == "+":
-            weights = [abs(coefficient(a)[0]) for a in f.args]
+            weights = [_magnitude(a) for a in f.args]
             if sum(abs(w * c) == 1 for w in weights) >= weights.count(1) and set(weights) != {1}:
                 inner = scaled(c, f)
         if inner is not None:
@@ -104,7 +109,7 @@ def _power(base: Term, exponent: Term) -> Term:
     if exponent.op != "number" or base.op != "+":
         return power(base, exponent)
     base = _facing(base) if exponent.value % 2 == 0 else base
-    content, *others = {abs(coefficient(a)[0]) for a in base.args}
+    content, *others = set(map(_magnitude, base.args))
     if others or not math.isfinite(content):
         return power(base, exponent)
     return power(content, exponent) * power(scaled(power(content, -1).value, base), exponent)
@@ -273,11 +278,16 @@ def exponential(term: Term, is_power: Test) -> Term:
     for weight, some in bases.items():
         if weight is ONE or len({sign for _, sign in some}) == 1:
             exponents = ((u, scaled(sign, weight)) for u, sign in some)
-            powers += [u if w is ONE else node("^", (u, w)) for u, w in exponents]
+            powers += [_raised(u, w) for u, w in exponents]
         else:
             powers.append(node("^", (mul(*(power(*pair) for pair in some)), weight)))
     powers += [node("exp", (grouped(add(*rest), is_power),))] if rest else []
     return node("*", tuple(powers)) if len(powers) > 1 else next(iter(powers), ONE)
+
+
+def _raised(base: Term, exponent: Term) -> Term:
+    small = base.op == exponent.op == "number" and exponent.integer and abs(exponent.value) <= 8
+    return power(base, exponent) if small or exponent is ONE else node("^", (base, exponent))
 
 
 def placed(term: Term, elements: Mapping[Array, tuple[Array, tuple[Term, ...]]]) -> Term:

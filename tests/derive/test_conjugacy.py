@@ -12,7 +12,7 @@ import pytest
 import ppl_mh as mh
 from ppl_mh.algebra.numeric import evaluate
 from ppl_mh.derive.steps import Draw, GaussianBlock
-from ppl_mh.display.objects import Transformed
+from ppl_mh.display.objects import Proportional, Transformed
 from tests.display.checks import read_law
 from tests.display.reading import from_sympy
 from tests.judge import assert_mean, assert_moments, run
@@ -334,3 +334,22 @@ def test_a_bounded_mean_is_drawn_directly_only_if_the_data_inform_it():
 
     assert isinstance(step("x ~ Uniform(0, 9); y[i] ~ Normal(w[i]*x, s)"), Draw)
     assert not isinstance(step("x[k] ~ Uniform(0, 9); y[i] ~ Normal(x[z[i]], s)"), Draw)  # no z = 1
+
+
+@pytest.mark.parametrize(
+    ("statements", "logp"),
+    [
+        (f"{GAMMA.statement}; u[i] ~ Beta(x, 2)", None),
+        (f"{GAMMA.statement}; y[i] ~ Gamma(x, 1)", None),
+        (f"{BETA.statement}; c[i] ~ NegativeBinomial(4*x/(1 - x), 5)", None),
+        (f"{GAMMA.statement}; y[i] ~ Laplace(x, 1)", None),
+        ("x in Reals", "-Sum(Abs(x*y[i]), i)"),
+        ("x ~ Poisson(6); c[i] ~ Binomial(x, 0.5)", None),
+        ("x ~ Truncated(Poisson(6), lower=5); k0 ~ Binomial(x, 0.5)", None),
+        ("x ~ NegativeBinomial(6, 2); k0 ~ Poisson(x)", None),
+    ],
+)
+def test_a_near_miss_is_not_taken_for_a_family(statements, logp):
+    model = written(statements, logp)
+    assert isinstance(model.conditional("x"), Proportional)
+    assert not isinstance(model._plan().steps[0], Draw)

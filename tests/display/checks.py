@@ -9,7 +9,7 @@ import sympy as sp
 import ppl_mh as mh
 from ppl_mh.derive.locality import OWN_AXES
 from ppl_mh.display.objects import Proportional, Transformed
-from tests.display.reading import Law, TextReader, from_sympy, in_set, log_density, points
+from tests.display.reading import Law, TextReader, from_sympy, in_set, log_density, parse, points
 from tests.display.states import log_joint, named_values, possible_state, random_value
 
 TRIES = 4
@@ -61,7 +61,7 @@ def text_density(joint, lines, variable, values, place):
         return _distribution(read, *lines[0].split(" | rest ~ "), variable, values, place)
     density, _, support = lines[0].split(" ∝ ")[1].partition(" for ")
     support = re.sub(r"\S+ in the [a-z ]+", "1", support)
-    return np.log(read(density, values)) if np.all(read(support or "1", values)) else -np.inf
+    return read.log(parse(density), values) if np.all(read(support or "1", values)) else -np.inf
 
 
 def assert_changes_agree(joint, variable, place, density, state, rng):
@@ -86,11 +86,11 @@ def places(variable):
     return [every[k] for k in np.unique(np.linspace(0, len(every) - 1, MOST_ELEMENTS).astype(int))]
 
 
-def assert_right(model, seed=0):
+def assert_right(model, state=None):
     """Every conditional: the general sympy object, that of one element, and the printed text."""
-    joint, rng = model._bound.joint, np.random.default_rng(seed)
-    state = possible_state(joint, rng)
-    records = model.explain().to_dict()["derivations"]
+    joint, rng = model._bound.joint, np.random.default_rng(0)
+    state = state or possible_state(joint, rng)
+    records = model.explain([]).to_dict()["derivations"]
     for variable, record in zip(joint.variables, records, strict=True):
         for place, density in _densities(model, variable, formulas(record)):
             assert_changes_agree(joint, variable, place, density, state, rng)
@@ -113,7 +113,7 @@ def _densities(model, v, printed):
         yield place, lambda values, p=place: object_density(general, v, values, p)
         if "MvNormal" not in lines[0]:
             yield place, lambda values, p=place, t=lines: text_density(joint, t, v, values, p)
-    if place:
+    if place and joint.coords.keys().isdisjoint(v.dims):  # a label has no literal subscript
         subscripts = [*place, *(i.name for i in v.indices[len(place) :])]
         single = model.conditional(f"{v.name}[{', '.join(map(str, subscripts))}]")
         yield place, lambda values: object_density(single, v, values, place)

@@ -87,8 +87,10 @@ def from_sympy(e, values):
         return value(e.base) ** exponent if (exponent := value(e.exp)) else np.float64(1)
     if e.is_Relational:
         return np.float64(OPERATORS[RELATIONS[e.rel_op]](*map(value, e.args)))
-    if isinstance(e, sp.Add | indicator | sp.Or):
-        return (max if isinstance(e, sp.Or) else sum)(map(value, e.args))
+    if isinstance(e, sp.Or):
+        return np.float64(any(map(value, sorted(e.args, key=lambda test: test.has(sp.Indexed)))))
+    if isinstance(e, sp.Add | indicator):
+        return sum(map(value, e.args))
     return FUNCTIONS[type(e).__name__](*map(value, e.args))
 
 
@@ -123,6 +125,15 @@ class TextReader:
 
     def __call__(self, text, values):
         return self.read(parse(text), values)
+
+    def log(self, node, values):
+        """Of a density, which itself may underflow."""
+        match node:
+            case ast.BinOp(left, ast.Mult(), right):
+                return self.log(left, values) + self.log(right, values)
+            case ast.Call(ast.Name("exp"), [exponent]):
+                return self.read(exponent, values)
+        return np.log(self.read(node, values))
 
     def span(self, limit, values):
         if isinstance(limit, ast.Name):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ppl_mh.algebra.numeric import evaluate
-from ppl_mh.algebra.sums import total
+from ppl_mh.algebra.sums import substitute, total
 from ppl_mh.algebra.terms import index, walk
 
 
@@ -49,5 +49,7 @@ def named_values(joint, state):
             whole = tuple(index(f"_{k}", n) for k, n in enumerate(t.value.shape))
             values[t.name] = evaluate(t.value[whole], whole, state)
     for s in (s for s in joint.sampled if s.observed and s.target.unknowns):  # gaps are filled in
-        values[s.name] = evaluate(s.target, s.subscripts, state)
+        if all(i.op == "index" for i in s.subscripts):
+            whole = {i: index(i.name, i.range.stop) for i in s.subscripts}
+            values[s.name] = evaluate(substitute(s.target, whole), tuple(whole.values()), state)
     return values | {array.name: x for array, x in state.items()}

@@ -12,7 +12,7 @@ from ppl_mh.display import ratio
 from tests.display.checks import formulas, text_reader
 from tests.display.reading import from_sympy
 from tests.display.states import log_joint, named_values, possible_state
-from tests.display.test_conditionals import MODELS, model
+from tests.display.test_conditionals import DATA, MODELS, model
 
 Q = np.array([[0, 0.5, 0.5], [0.2, 0.3, 0.5], [0.9, 0.1, 0]])
 GAMMA, COUNT = "r in Interval(0, oo); logp = 2*log(r) - r", "N ~ Poisson(L)"
@@ -72,7 +72,8 @@ def assert_acceptance(text, element, proposal, q):
             change = log_joint(joint, after) - log_joint(joint, state) if inside else -np.inf
             expected = min(1, np.exp(change + hastings)) if change > -np.inf else 0
             values |= {name + "'": x for name, x in named_values(joint, after).items()}
-            values |= {i.name: k for i, k in zip(variable.indices, place, strict=True)} | {"Q": Q}
+            values |= {i.name: k for i, k in zip(variable.indices, place, strict=True)}
+            values |= {"Q": Q, "J": DATA["J"]}
             printed = read(value, values) if read(test or "1", values) else 0
             np.testing.assert_allclose([from_sympy(shown, values), printed], expected, 1e-8, 1e-12)
         seen.append(expected)

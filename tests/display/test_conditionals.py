@@ -1,6 +1,7 @@
 """Conditionals are right wherever they are shown, and are sympy objects."""
 
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ import sympy as sp
 
 import ppl_mh as mh
 from ppl_mh.display import laws
+from ppl_mh.run.starts import complete_starts
 from tests.display.checks import assert_right
 
 RNG = np.random.default_rng(0)
@@ -64,7 +66,7 @@ MODELS = {
     "bounded gaps": "hi in Interval(1, 9); s ~ HalfNormal(1); gaps[i] ~ Uniform(-s, hi)",
     "gaps in a series": """a ~ Normal(0, 1); gaps[0] ~ Normal(0, 1)
         gaps[t] ~ Normal(a*gaps[t-1], 1); y[t] ~ Normal(gaps[t], exp(a))""",
-    "a shape that no gamma has": "top ~ Gamma(2, 1); c[i] ~ Uniform(0, top)",
+    "a shape that no gamma has": "top ~ Gamma(2, 1); L ~ Uniform(0, top); g[i] ~ Uniform(0, top)",
     "overdispersed thinning": """p ~ Beta(2, 2); mu ~ Gamma(5, 1); N ~ NegativeBinomial(mu, 2)
         L ~ Binomial(N, p); wait ~ Geometric(p); require wait >= L""",
     "flat flips": """w[k,n] in Range(2)
@@ -96,6 +98,13 @@ def model(text, data=DATA):
 @pytest.mark.parametrize("name", MODELS)
 def test_what_is_shown_agrees_with_the_joint(name):
     assert_right(model(MODELS[name]))
+
+
+@pytest.mark.parametrize("name", ["coal", "newts", "orchards", "pixels", "pumps"])
+def test_the_examples_agree_with_the_joint(name):
+    m = mh.load(Path(__file__).parents[2] / "models" / f"{name}.toml")
+    starts = complete_starts(m._bound.joint, 1, np.random.SeedSequence(0), {})
+    assert_right(m, {array: np.array(x[0], float) for array, x in starts.items()})
 
 
 def test_a_wrong_formula_is_noticed(monkeypatch):

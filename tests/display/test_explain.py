@@ -18,15 +18,17 @@ from ppl_mh.run import recipe
 from tests.display.test_conditionals import MODELS, model
 
 FOLDER = Path(__file__).parents[2] / "models"
-COMMANDS = set(
-    ["alpha", "beta", "lambda", "mu", "rho", "sigma", "tau", "theta", "eta", "pi", "Gamma", "Phi", "begin", "end", "left", "right", "frac", "sqrt", "sum", "exp", "log", "min", "max", "mid", "cdot", "sim", "propto", "quad", "qquad", "text", "mathrm", "operatorname", "mathbb", "in", "le", "ge", "ne", "land", "lor", "bmod", "dots", "infty"]
+COMMANDS = re.compile(
+    "alpha|beta|lambda|mu|rho|sigma|tau|theta|eta|pi|Gamma|Phi|begin|end|left|right|frac|sqrt|sum"
+    "|exp|log|min|max|mid|cdot|sim|propto|q?quad|text|mathrm|operatorname|mathbb|in|le|ge|ne"
+    "|land|lor|bmod|dots|infty"
 )
 
 
 def assert_typesets(latex):
     """Only known commands, balanced groups, and nothing that is markup to TeX or to HTML."""
     plain = re.sub(r"\\[^a-zA-Z]", " ", latex)
-    assert set(re.findall(r"\\([a-zA-Z]+)", plain)) <= COMMANDS
+    assert [c for c in re.findall(r"\\([a-zA-Z]+)", plain) if not COMMANDS.fullmatch(c)] == []
     assert latex.isascii() and not re.search(r"[$%#~\"]|<\S", plain)
     depth = np.cumsum([(c == "{") - (c == "}") for c in plain])
     assert depth.min() >= 0 == depth[-1]
@@ -88,7 +90,7 @@ def test_a_proposal_in_a_terminal_and_in_a_notebook():
     page, cell = explanation.latex().splitlines(), explanation._repr_latex_().splitlines()
     assert (page[0], cell[0], page[1:-1]) == (r"\begin{align*}", r"$$\begin{aligned}", cell[1:-1])
     assert page[1] == r"& r \mid \cdot \sim \operatorname{Gamma}\left(3, 1\right) \\"
-    assert r"\left(\frac{r'}{r}\right)^{3} \exp\left(r - r'\right)" in page[4]
+    assert r"\left(\frac{r'}{r}\right)^{3} \, \exp\left(r - r'\right)" in page[4]
 
 
 @pytest.mark.parametrize(
@@ -100,7 +102,7 @@ def test_a_proposal_in_a_terminal_and_in_a_notebook():
         ("logistic", "b[k]*Sum(yes[i]*(X[i,k] - J), i)"),
         ("precision matrix", "where P[a,a'] = 5*T[a,a'] + inverse(S)[a,a']\n"),
         ("flat flips", "(k >= 1)*(2*w[k-1,n] - 1)"),
-        ("a shape that no gamma has", "p(top | rest) ∝ top^(-4)*exp(-top)"),
+        ("a shape that no gamma has", "p(top | rest) ∝ top^(-5)*exp(-top)"),
     ],
 )
 def test_textbook_forms(name, expected):
@@ -117,11 +119,8 @@ def test_each_proposal_stands_beside_its_own_step():
 
 def test_a_formula_that_would_fill_pages_is_left_to_conditional():
     columns = {f"x{k}": [k, 1.0] for k in range(150)}
-    mean = " + ".join(f"{name}*sin({name}*b)" for name in columns)
-    m = mh.Model(
-        f"b ~ Normal(0, 1); y[i] ~ Normal({mean.replace('*s', '[i]*s').replace('*b', '[i]*b')}, 1)",
-        columns | {"y": [0, 1]},
-    )
+    mean = " + ".join(f"sin({name}[i]*b)" for name in columns)
+    m = mh.Model(f"b ~ Normal(0, 1); y[i] ~ Normal({mean}, 1)", columns | {"y": [0, 1]})
     assert "b | rest is too long to show here" in str(m.explain())
     assert len(m.conditional("b").free_symbols) > 150
 
@@ -168,9 +167,10 @@ def test_a_value_is_not_moved_past_what_changes_it():
     t5 = 2.0 * t4
     return t5
 """
-    assert (
-        listing(source, {}, ()).split("(A[1])")[1].split()
-        == ["t1", "=", "x[0]", "x[0]", "=", "x[1]", "x[1]", "=", "t1", "t2", "=", "normal(rng)", "x[2]", "=", "uniform(rng)", "-", "t2", "t4", "=", "x[2]", "shuffle(rng,", "x)", "return", "2.0", "*", "t4"]
+    body = listing(source, {}, ()).split("(A[1])")[1].strip().split("\n    ")
+    assert "; ".join(body) == (
+        "t1 = x[0]; x[0] = x[1]; x[1] = t1; t2 = normal(rng); x[2] = uniform(rng) - t2; "
+        "t4 = x[2]; shuffle(rng, x); return 2.0 * t4"
     )
 
 
