@@ -36,7 +36,7 @@ def observe(context: Context, keep: Mapping[str, str]) -> tuple[str | None, Kept
     if not (definitions or tallies):
         return None, kept
     f = context.routine("observe")
-    terms = with_totals(f, [d.term for _, d in definitions])
+    terms = with_totals(f, [d.term for _, d in definitions], joint.variables)
     pairs = zip(definitions, terms, strict=True)
     run_loops(f, [Loop(d.indices, (Assignment(target, term),)) for (target, d), term in pairs])
     if tallies:

@@ -49,6 +49,7 @@ def make_plan(
     """The named steps in their order, then ours, then the draws of what was integrated out."""
     taken = {v for step in named for v in step.variables}
     planner = _Planner(factors, [v for v in joint.variables if v not in taken], not random_order)
+    named = named if random_order else [sweep_step(step, in_order=True) for step in named]
     return Plan(joint, factors, (*named, *planner.steps()), random_order)
 
 

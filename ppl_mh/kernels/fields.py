@@ -8,7 +8,7 @@ the site's place and one word, so a block always takes as much from the stream.
 Blocks are padded to a multiple of PADDING sites, and a level of -1 means "stay".
 """
 
-from math import exp, inf
+from math import ceil, exp, inf
 from typing import Any
 
 from llvmlite import ir
@@ -26,6 +26,8 @@ MOST_LEVELS = 128
 FEW_ROWS = 8  # a table of so many thresholds is held in registers
 HEADS = 2**16
 _DOUBT = -2
+_LANES = 8  # thresholds that are compared with a head at once
+_TIE = 256
 
 
 def _stack(dtype: types.Type, n: int) -> Any:
@@ -170,57 +172,77 @@ def draw_weights(rng: Any, weights: Any, out: Any, n: int, levels: int, stride: 
                 out[q] = _settle(top, levels, heads[q], word, q)
 
 
-@kernel("void(float64*, int32*, int64, int64, int64)", strict=True)
-def tabulate(table: Any, thresholds: Any, rows: int, levels: int, width: int) -> None:
-    """Turn rows of log-weights into distribution functions, and note the head of each value.
+def row_width(levels: int) -> int:
+    """How many thresholds a row of a table has, padding included."""
+    return 1 if levels == 2 else ceil((levels - 1) / _LANES) * _LANES
 
-    A row of `thresholds` has `width` entries: the least power of two that is at least `levels`.
-    """
+
+@kernel("void(float64*, int16*, int64, int64, int64)", strict=True)
+def tabulate(table: Any, thresholds: Any, rows: int, levels: int, width: int) -> None:
+    """Turn rows of log-weights into distribution functions, and note the head of each value."""
     for r in range(rows):
         cdf = shift(table, r * levels)
         _distribution(cdf, 1, cdf, levels)
         for k in range(width):
-            thresholds[r * width + k] = int64(cdf[k] * HEADS) if k < levels else HEADS
+            thresholds[r * width + k] = min(int64(cdf[min(k, levels - 1)] * HEADS), HEADS - 1)
 
 
-@kernel("void(uint64*, int32*, int8*, int64, float64*, int32*, int64, int64)")
+@intrinsic
+def _count_below(typing: Any, thresholds: types.Type, head: types.Type) -> Any:
+    """Of _LANES thresholds, how many are below a head, plus _TIE or more if any equals it."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        lanes, mask, word = (
+            ir.VectorType(ir.IntType(16), _LANES),
+            ir.IntType(_LANES),
+            ir.IntType(32),
+        )
+        row = builder.load(builder.bitcast(values[0], lanes.as_pointer()), align=2)
+        head = builder.insert_element(lanes(None), values[1], word(0))
+        head = builder.shuffle_vector(head, head, ir.VectorType(word, _LANES)(None))
+        below, ties = (
+            builder.zext(builder.bitcast(builder.icmp_unsigned(op, row, head), mask), word)
+            for op in ("<", "==")
+        )
+        return builder.add(builder.ctpop(below), builder.mul(ties, word(_TIE)))
+
+    return types.int32(thresholds, types.uint16), emit
+
+
+@kernel("void(uint64*, int32*, int8*, int64, float64*, int16*, int64, int64)")
 def draw_rows(
     rng: Any, rows: Any, out: Any, n: int, table: Any, thresholds: Any, levels: int, width: int
 ) -> None:
-    """Each site from its own row of a table, by bisection."""
-    heads, word, places, ties = _heads(), bits(rng), _wholes(), _wholes()
-    padded, step = _fill_heads(rng, heads, n), width >> 1
-    for q in range(padded):
-        places[q], ties[q] = rows[q] * width, 0
-    while step:
-        middles = shift(thresholds, step - 1)
+    """Each site from its own row of a table."""
+    heads, word, counts, doubt = _heads(), bits(rng), _wholes(), False
+    padded = _fill_heads(rng, heads, n)
+    if width == 1:
         for q in range(padded):
-            threshold, head = middles[places[q]], int32(heads[q])
-            places[q] += select(threshold <= head, int32(step), int32(0))
-            ties[q] |= int32(threshold == head)
-        step >>= 1
-    doubt = int32(0)
+            threshold = uint16(thresholds[rows[q]])
+            counts[q] = select(threshold == heads[q], int32(_TIE), int32(threshold < heads[q]))
+    else:
+        for q in range(padded):
+            counts[q] = _count_below(shift(thresholds, rows[q] * width), heads[q])
+        for k in range(_LANES, width, _LANES):
+            for q in range(padded):
+                counts[q] += _count_below(shift(thresholds, rows[q] * width + k), heads[q])
     for q in range(padded):
-        out[q] = places[q] & (width - 1)
-        doubt = int32(doubt | ties[q])
+        out[q] = counts[q]
+        doubt |= counts[q] >= _TIE
     if doubt:
         for q in range(n):
-            if ties[q]:
+            if counts[q] >= _TIE:
                 out[q] = _settle(shift(table, rows[q] * levels), levels, heads[q], word, q)
 
 
-def _threshold(thresholds: Any, row: int) -> Any:
-    return uint16(min(thresholds[2 * row], HEADS - 1))
-
-
-@kernel("void(uint64*, int8*, int8*, int64, float64*, int32*)")
+@kernel("void(uint64*, int8*, int8*, int64, float64*, int16*)")
 def draw_few_rows(rng: Any, rows: Any, out: Any, n: int, table: Any, thresholds: Any) -> None:
     """As `draw_rows`, for two levels and a table of FEW_ROWS rows."""
     heads, word, doubt = _heads(), bits(rng), int8(0)
-    t0, t1 = _threshold(thresholds, 0), _threshold(thresholds, 1)
-    t2, t3 = _threshold(thresholds, 2), _threshold(thresholds, 3)
-    t4, t5 = _threshold(thresholds, 4), _threshold(thresholds, 5)
-    t6, t7 = _threshold(thresholds, 6), _threshold(thresholds, 7)
+    t0, t1 = uint16(thresholds[0]), uint16(thresholds[1])
+    t2, t3 = uint16(thresholds[2]), uint16(thresholds[3])
+    t4, t5 = uint16(thresholds[4]), uint16(thresholds[5])
+    t6, t7 = uint16(thresholds[6]), uint16(thresholds[7])
     for q in range(_fill_heads(rng, heads, n)):
         odd, second = rows[q] & 1 != 0, rows[q] & 2 != 0
         low = select(second, select(odd, t3, t2), select(odd, t1, t0))
@@ -245,6 +267,16 @@ def colour_greedily(starts: Any, neighbours: Any, colours: Any, seen: Any, n: in
         while seen[colour] == site:
             colour += 1
         colours[site] = colour
+
+
+@kernel("void(int64*, int64*, int64*, int64)")
+def colour_in_order(starts: Any, neighbours: Any, colours: Any, n: int) -> None:
+    """Give each site the least colour that is above those of all its earlier neighbours."""
+    for site in range(n):
+        colours[site] = 0
+        for e in range(starts[site], starts[site + 1]):
+            if neighbours[e] < site:
+                colours[site] = max(colours[site], colours[neighbours[e]] + 1)
 
 
 @kernel("void(int32*, int32*, int32*, int64)")

@@ -16,8 +16,8 @@ def draw(kind, rng, weights, out):
         return fields.draw_odds(rng, weights[:, 1] - weights[:, 0], out, n)
     if kind == "weights":
         return fields.draw_weights(rng, weights.T.copy(), out, n, levels, n)
-    table, width = weights.copy(), 1 << (levels - 1).bit_length()
-    thresholds = np.zeros(n * width, np.int32)
+    table, width = weights.copy(), fields.row_width(levels)
+    thresholds = np.zeros(n * width, np.int16)
     fields.tabulate(table, thresholds, n, levels, width)
     if kind == "rows":
         rows = np.arange(n, dtype=np.int32)
@@ -33,6 +33,7 @@ def next_heads(rng):
 
 
 KINDS = [("odds", 2), ("few", 2), ("weights", 3), ("weights", 128), ("rows", 2), ("rows", 5)]
+KINDS += [("rows", 9), ("rows", 10), ("rows", 128)]
 
 
 @pytest.mark.parametrize(("kind", "levels"), KINDS)

@@ -11,18 +11,26 @@ def test_traces_and_marginals_are_those_of_the_draws():
     mirrored = Sum(s[i,j] == s[i, (N - j) % N], i, j)
     cubes = Sum(s[i,j]*s[i,j]*s[i,j], i, j)
     bright = Sum(s[i,j] + 100, i, j)
+    angles = Sum(J*cos(s[i,j] - 2*s[i, (j+1) % N]) + exp(b*s[i,j]/100), i, j)
+    weighted = Sum(s[i,j]*s[i, (j+1) % N]/(j + 1.5) + log(j + 101 + s[i,j]), i, j)
+    guarded = Sum((s[i,j] > 0)*log(s[i,j]), i, j)
+    b ~ Normal(0, 1)
     """
     data, indices = {"M": 5, "N": 401, "J": 0.7}, {"i": "M", "j": "N"}
     model = mh.Model(text, data, logp="mixed/100 + bright/200", indices=indices)
     options = {"chains": 1, "seed": 1, "check": False}
     posterior = model.sample(5, keep={"s": "draws"}, **options).posterior
     s = posterior["s"].values[0].astype(int)
+    b, j = posterior["b"].values[0, :, None, None], np.arange(401)
     terms = {
         "wrapped": s * (np.roll(s, -1, 1) + np.roll(s, 2, 2)),
         "mixed": 0.7 * (s[..., :-1] == s[..., 1:]) - 0.3 * abs(s[..., :-1]),
         "mirrored": s == np.roll(s[..., ::-1], 1, 2),
         "cubes": s**3,
         "bright": s + 100,
+        "angles": 0.7 * np.cos(s - 2 * np.roll(s, -1, 2)) + np.exp(b * s / 100),
+        "weighted": s * np.roll(s, -1, 2) / (j + 1.5) + np.log(j + 101 + s),
+        "guarded": (s > 0) * np.log(100),
     }
     for name, values in terms.items():
         np.testing.assert_allclose(posterior[name].values[0], values.sum((1, 2)), rtol=1e-12)

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 import ppl_mh as mh
-from ppl_mh.derive.fields import ColouredSweep, stencil, sweep
+from ppl_mh.derive.fields import ColouredSweep, RunningSweep, stencil, sweep
+from ppl_mh.derive.fields.neighbours import pairs
 from ppl_mh.derive.steps import Enumerate
 from tests.fields.potentials import (
     draws_of,
@@ -74,8 +75,8 @@ def test_the_judges_reject_wrong_samplers(always_coloured):
         grid("s[i,j] in FiniteSet(-1, 1)", f"b*{TORUS}", (3, 3), b=b) for b in (0.2, 0.18)
     )
     assert joint_p_value(small, draws_of(warmer, 40_000, thin=20)["s"]) < RARE
-    torus = grid("s[i,j] in Range(2)", f"3*{TORUS} - 6*Sum(s[i,j], i, j)")
-    order, draws = step_of(torus).order, draws_of(torus, 60, warmup=0)
+    torus = grid("s[i,j] in Range(2)", f"1.5*{TORUS} - 3*Sum(s[i,j], i, j)")
+    order, draws = step_of(torus).order, draws_of(torus, 300, warmup=0)
     assert sweep_p_value(torus, draws, order) > RARE > sweep_p_value(torus, draws, order[::-1])
 
 
@@ -88,6 +89,11 @@ WRITTEN = {
     "clamped": (SPINS, "Sum(s[i,j]*(s[Min(i+1, M-1), j] + s[i, Max(j-1, 0)]), i, j)/2"),
     "window": (SPINS, "Sum(s[i,j]*s[i, (j+d) % N]/d, i, j, (d, 1, 3))/2"),
     "undefined": ("s[i,j] in Range(2)", "Sum(log(1.5 - s[i,j] - s[(i+1) % M, j]), i, j)"),
+    "clock": ("s[i,j] in Range(30)", "Sum(cos((s[i,j] - s[i, (j+1) % N])/3)*3, i, j) + " + AGREE),
+    "angle": (
+        "s[i,j] in FiniteSet(-2, 0, 0.5); b ~ Normal(1, 0.3)",
+        "Sum(cos(b*(s[i,j] - 2*s[i, (j+1) % N])), i, j)",
+    ),
     "colouring": ("s[i,j] in Range(4); require s[i,j] != s[(i+1) % M, j]", f"-{AGREE}"),
 }
 
@@ -113,6 +119,19 @@ def test_a_sum_over_the_data_of_a_site_with_unknown_means():
 def test_a_coefficient_that_another_step_moves(text):
     model = grid(f"{text}; b ~ Normal(0, 0.03)", f"b*{TORUS} - 90*b^2", (10, 10))
     assert_sweeps(model)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_named_step_has_the_kernel_of_index_order(seed):
+    rng, steps = np.random.default_rng(seed), [mh.Gibbs("s")]
+    model = random_lattice(rng, (30, 31), 3, 1.5) if seed else random_graph(rng, 400, 2, 1.0)
+    step = model._plan(steps).steps[0]
+    assert isinstance(step, ColouredSweep) and step.stencil is None
+    place, element = np.argsort(step.order), step.variables[0].element
+    for here, there in pairs(step.neighbourhood, element.value, element.args, np.sort(step.order)):
+        assert np.array_equal(here < there, place[here] < place[there])
+    if not seed:
+        assert sweep_p_value(model, draws_of(model, 30, warmup=0, steps=steps), range(400)) > RARE
 
 
 def test_a_sparse_coupling_matrix():
@@ -148,4 +167,4 @@ def test_draws_do_not_depend_on_which_chains_share_a_thread():
 )
 def test_few_sites_and_unbounded_neighbourhoods_keep_index_order(n, logp):
     model = mh.Model("s[i] in Range(2)", logp=logp, indices={"i": n})
-    assert type(model._plan().steps[0]) is Enumerate
+    assert type(model._plan().steps[0]) in (Enumerate, RunningSweep)

@@ -6,10 +6,11 @@ from ppl_mh.algebra.arithmetic import add, addends
 from ppl_mh.algebra.logic import equal, where
 from ppl_mh.algebra.numeric import evaluate
 from ppl_mh.algebra.sums import fresh, rewrite, substitute
-from ppl_mh.algebra.terms import Array, Term, data, number, ordered
+from ppl_mh.algebra.terms import Array, Term, data, number, ordered, walk
+from ppl_mh.compile.fields.lookups import with_lookups
 from ppl_mh.compile.memory import from_zero
 from ppl_mh.compile.routine import Routine
-from ppl_mh.compile.staging import Stager
+from ppl_mh.compile.staging import Stager, is_costly
 from ppl_mh.derive.fields import ColouredSweep
 from ppl_mh.derive.fields.stencil import block_size
 from ppl_mh.derive.sites import level_value, levels
@@ -74,17 +75,27 @@ class Block:
     def log_weight(self, term: Term, *moving: Term) -> Term:
         """What goes into `weights`: the value at each level or, with two, the log-odds.
 
-        Whatever is costly and does not depend on the field is worked out here, for all sites.
+        Whatever is costly and does not depend on the field is worked out here, for all sites,
+        and so are costly functions of a few neighbours, for all their levels.
         """
         field = {self.variable.array, *(t.value for t in moving)}
         term = self.by_level(term)
         if self.binary:
             ends = ([substitute(t, {self.level: number(k)}) for k in (0, 1)] for t in addends(term))
             term = add(*(one - zero for zero, one in ends))
-        term = self._stager.invariants(term, lambda t: t.unknowns.isdisjoint(field))
+        term = self._stager.invariants(
+            term, lambda t: t.unknowns.isdisjoint(field) and self._worth_storing(t)
+        )
         self.f.run(self._stager.operations)
         self._stager.operations.clear()
-        return rewrite(term, _tabulated_sum)
+        finite, sites = dict.fromkeys(field, self.variable), self.variable.array.size
+        return with_lookups(self.f, rewrite(term, _tabulated_sum), finite, sites, self.level)
+
+    def _worth_storing(self, t: Term) -> bool:
+        """Arithmetic that differs from site to site is quicker to do than to store and fetch."""
+        local = walk(t, into=lambda u: u.unknowns and u.indices - {self.level})
+        costly = any(u.bound or is_costly(u) for u in local)
+        return costly or t.indices <= {self.level} or t.op == "element"
 
     def weight(self, place: str, level: str | None = None) -> str:
         if self.binary:

@@ -1,6 +1,5 @@
 """A table of thresholds, where an interior site's conditional takes few forms."""
 
-import math
 from typing import Self
 
 import numpy as np
@@ -12,7 +11,7 @@ from ppl_mh.algebra.terms import Array, Assignment, Loop, Term, count, data, ind
 from ppl_mh.compile.blocks import run_loops
 from ppl_mh.compile.fields.blocks import Block, constant, scratch, value_of
 from ppl_mh.derive.fields.stencil import Stencil, on_grid
-from ppl_mh.kernels.fields import FEW_ROWS, tabulate
+from ppl_mh.kernels.fields import FEW_ROWS, row_width, tabulate
 
 MOST_ENTRIES = 2**18
 SITES_PER_ENTRY = 8  # for a table that depends on other unknowns, and so is made for each sweep
@@ -57,17 +56,17 @@ class Table:
     ) -> None:
         self.block, self.strides, self.kinds = block, strides, kinds
         f, axes = block.f, (*keys, block.level)
-        rows, self.width = max(count(keys), FEW_ROWS), 2 ** math.ceil(math.log2(block.levels))
+        rows, self.width = max(count(keys), FEW_ROWS), row_width(block.levels)
         self.few = block.binary and rows == FEW_ROWS
         self.rows = scratch(f, "rows", block.size, "int8" if self.few else "int32")
         if term.unknowns:
             table = Array("table", tuple(len(i.range) for i in axes))
             run_loops(f, [Loop(axes, (Assignment(table[axes], term),))])
-            self.pointers = f.pointer(table), scratch(f, "thresholds", rows * self.width, "int32")
+            self.pointers = f.pointer(table), scratch(f, "thresholds", rows * self.width, "int16")
             used = f.argument((table, "rows"), "n_rows", count(keys))
             f.line(f.call("tabulate", *self.pointers, used, *self._sizes()), 20 * table.size)
         else:
-            values, thresholds = evaluate(term, axes), np.zeros(rows * self.width, np.int32)
+            values, thresholds = evaluate(term, axes), np.zeros(rows * self.width, np.int16)
             tabulate(values, thresholds, count(keys), block.levels, self.width)
             self.pointers = constant(f, "table", values), constant(f, "thresholds", thresholds)
 

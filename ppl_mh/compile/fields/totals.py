@@ -1,22 +1,28 @@
-"""Sums of small whole numbers over a lattice, added up in narrow vector lanes."""
+"""Long sums over finite unknowns, in vectors; small whole numbers take narrow lanes."""
 
+from collections.abc import Iterable
 from functools import cache
 
 import numpy as np
 
-from ppl_mh.algebra.arithmetic import add, addends, partition
+from ppl_mh.algebra.arithmetic import add, addends, may_be_undefined, partition
 from ppl_mh.algebra.numeric import evaluate
-from ppl_mh.algebra.sums import rewrite, substitute
-from ppl_mh.algebra.terms import Array, Term, count, index, size, walk
+from ppl_mh.algebra.sums import rewrite, substitute, total
+from ppl_mh.algebra.terms import ONE, Array, Term, count, index, size, walk
+from ppl_mh.compile.fields.lookups import with_lookups
 from ppl_mh.compile.routine import Routine
-from ppl_mh.compile.staging import arrange
+from ppl_mh.compile.staging import arrange, is_costly
+from ppl_mh.derive.sites import MOST_LEVELS, level_count
+from ppl_mh.language.joint import Variable
 
 LEAST_TERMS = 1024
 LEAST_LINE = 16
+MOST_PASSES = 8
 
 
-def with_totals(f: Routine, terms: list[Term]) -> list[Term]:
+def with_totals(f: Routine, terms: list[Term], variables: Iterable[Variable]) -> list[Term]:
     """Work out such sums here, and return the terms with their results in place."""
+    finite = {v.array: v for v in variables if level_count(v) <= MOST_LEVELS}
 
     @cache
     def rule(t: Term) -> Term | None:
@@ -24,46 +30,56 @@ def with_totals(f: Routine, terms: list[Term]) -> list[Term]:
             return t
         if not t.bound:
             return None
-        # The parts of the body that share a coefficient make one whole number.
+        if count(t.bound) < LEAST_TERMS or t.unknowns.isdisjoint(finite) or not _is_plain(t):
+            return t
+        # The parts of the body that share a coefficient are added up together.
         groups: dict[Term, list[Term]] = {}
         for addend in addends(t.args[0]):
             whole, weight = partition(addend, lambda u: u.indices)
             groups.setdefault(weight, []).append(whole)
-        bodies = {weight: add(*parts) for weight, parts in groups.items()}
-        if count(t.bound) < LEAST_TERMS or not all(map(_is_small, bodies.values())):
-            return t
-        return add(*(weight * _total(f, body, t.bound) for weight, body in bodies.items()))
+        if len(groups) > MOST_PASSES or any(map(may_be_undefined, groups)):
+            groups = {ONE: [t.args[0]]}
+        return add(*(weight * summed(add(*parts), t.bound) for weight, parts in groups.items()))
+
+    def summed(body: Term, over: tuple[Term, ...]) -> Term:
+        body = with_lookups(f, body, finite, count(over))
+        costly = any(map(is_costly, walk(body, into=lambda t: t.unknowns)))
+        return total(body, *over) if costly else _total(f, body, over)
 
     return [rewrite(term, rule) for term in terms]
 
 
-def _is_small(body: Term) -> bool:
-    plain = not any(t.bound for t in walk(body)) and not any(a.definition for a in body.unknowns)
-    return plain and body.integer and max(-body.low, body.high) < 2**15
+def _is_plain(t: Term) -> bool:
+    return not any(u.bound for u in walk(t.args[0])) and not any(a.definition for a in t.unknowns)
 
 
 def _total(f: Routine, body: Term, over: tuple[Term, ...]) -> Term:
     *outer, j = arrange(over, body)
-    total = f.let("total", "0")
+    small = body.integer and max(-body.low, body.high) < 2**15
+    running = f.let("total", "0" if small else "0.0")
     with f.loops(outer):
         for span in filter(None, _spans(body, j)):
             k = index(j.name, span.stop, span.start)
-            part = substitute(body, {j: k})
             if len(span) == 1:
-                f.line(f"{total} += {f.whole(substitute(body, {j: size(span.start)}))}")
-                continue
-            largest = max(-part.low, part.high) * len(span)
-            narrow = "to_int16" if largest < 2**15 else "to_int32" if largest < 2**31 else "int"
-            cast = f.use(narrow) if narrow != "int" else narrow
-            line = f.let("line", f"{cast}(0)")
-            with f.loop(k):
-                if len(span) >= LEAST_LINE:
-                    f.line(f.call("short_loop"), 0)
-                f.line(f"{line} = {cast}({line} + {f.whole(part)})")
-            f.line(f"{total} += {line}")
-    result = Array("total", (), True, body.low * count(over), body.high * count(over))[()]
-    f.assign(result, total)
+                end = substitute(body, {j: size(span.start)})
+                f.line(f"{running} += {f.whole(end) if small else f.real(end)}")
+            else:
+                f.line(f"{running} += {_line(f, substitute(body, {j: k}), k, small)}")
+    result = Array("total", (), body.integer, body.low * count(over), body.high * count(over))[()]
+    f.assign(result, running)
     return result
+
+
+def _line(f: Routine, body: Term, k: Term, small: bool) -> str:
+    largest, cast = max(-body.low, body.high) * len(k.range), "int" if small else "float"
+    if small and largest < 2**31:
+        cast = f.use("to_int16" if largest < 2**15 else "to_int32")
+    line = f.let("line", f"{cast}(0)")
+    with f.loop(k):
+        if small and len(k.range) >= LEAST_LINE:
+            f.line(f.call("short_loop"), 0)
+        f.line(f"{line} = {cast}({line} + {f.whole(body) if small else f.real(body)})")
+    return line
 
 
 def _spans(body: Term, j: Term) -> list[range]:
