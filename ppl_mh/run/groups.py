@@ -14,7 +14,7 @@ from ppl_mh.run.trace import Rows
 Entry = tuple[tuple[str, ...], np.ndarray]
 
 
-def _dataset(entries: Mapping[str, Entry], labels: Mapping[str, Any], **sizes: int) -> xr.Dataset:
+def as_dataset(entries: Mapping[str, Entry], labels: Mapping[str, Any], **sizes: int) -> xr.Dataset:
     """Axes without labels are numbered, if there is one over the chains."""
     for dims, values in entries.values():
         sizes |= dict(zip(dims, values.shape, strict=True))
@@ -42,7 +42,7 @@ def _values(quantity: Quantity) -> np.ndarray:
 def data_groups(joint: Joint) -> dict[str, xr.Dataset]:
     groups = {"observed_data": joint.observed, "constant_data": joint.constants}
     return {
-        group: _dataset({q.name: (q.dims, _values(q)) for q in quantities}, joint.coords)
+        group: as_dataset({q.name: (q.dims, _values(q)) for q in quantities}, joint.coords)
         for group, quantities in groups.items()
         if quantities
     }
@@ -55,7 +55,7 @@ def posterior(joint: Joint, rows: Rows, exact: Collection[str], **sizes: int) ->
         for (group, name), (_, values) in rows.items()
         if group == "posterior"
     }
-    dataset = _dataset(entries, joint.coords, **sizes)
+    dataset = as_dataset(entries, joint.coords, **sizes)
     for name in entries.keys() & {*exact, *(q.name for q in joint.definitions)}:
         dataset.variables[name].attrs["may_be_constant"] = 1
     return dataset
@@ -66,7 +66,7 @@ def sample_stats(chains: Chains, rows: Rows, **sizes: int) -> xr.Dataset:
         name: (("chain", "draw"), rows["sample_stats", name][1].astype(statistic.dtype))
         for name, statistic in chains.program.statistics.items()
     }
-    return _dataset(entries, {}, **sizes)
+    return as_dataset(entries, {}, **sizes)
 
 
 def _levels(variable: Variable, count: int) -> np.ndarray | None:
@@ -95,4 +95,4 @@ def summaries(joint: Joint, chains: Chains, draws: int) -> dict[str, xr.Dataset]
             marginals[name] = (*dims[name], f"{name}_level"), sums / draws
     last = {name: (dims[name], chains[b.name].copy()) for name, b in chains.program.last.items()}
     groups = {"marginals": marginals, "last": last}
-    return {name: _dataset(entries, labels) for name, entries in groups.items() if entries}
+    return {name: as_dataset(entries, labels) for name, entries in groups.items() if entries}

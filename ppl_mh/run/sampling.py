@@ -147,28 +147,32 @@ def _complete(
 ) -> ArviZData:
     """Make the draws and judge them. A run that can `begin` again goes on until it converges."""
     attrs, verdict, interruption = recipe.attrs, None, resources.interruption
+    groups = None
     from_groups({})  # any slow import comes now, and not after a Ctrl-C
     with closing(resources.bar):
         run.advance(resources)
         try:
             while (check or begin) and not interruption.requested:
                 attrs = probed_attrs(recipe, run)
-                verdict = judge(run.sampled_groups(attrs))
+                verdict = judge(groups := run.sampled_groups(attrs))
                 if begin is None or "improper" in attrs:
                     break
                 stage = next_stage(run.stage, verdict, run.program, run.settings, run.trace)
                 if stage is None:
                     break
+                groups = None
                 if stage.attempt == run.stage.attempt:
                     run.extend(stage)
                 else:
                     run = begin(stage, run.seconds)
                 run.advance(resources)
         except KeyboardInterrupt:
+            if interruption.requested:  # the second, which may have cut a chunk short
+                raise
             interruption.requested = True
 
     with interruption.deferred():
-        groups = run.sampled_groups(attrs) | data_groups(run.joint)
+        groups = (groups or run.sampled_groups(attrs)) | data_groups(run.joint)
         groups["sampler_state"] = run.sampler_state()
     if interruption.requested:
         groups["posterior"].attrs["incomplete"] = 1

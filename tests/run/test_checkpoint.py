@@ -11,6 +11,7 @@ import pytest
 import ppl_mh as mh
 from ppl_mh.compile.program import Buffer, Program
 from ppl_mh.run.chains import Chains
+from ppl_mh.run.convergence import stopping
 from ppl_mh.run.convergence.stopping import Stage
 from ppl_mh.run.resuming import checkpoint, fingerprint
 from ppl_mh.run.resuming.checkpoint import Checkpoint
@@ -54,20 +55,18 @@ def test_a_finished_run_is_read_back_or_made_longer(model, unbroken, path):
     assert_same(unbroken, model.sample(120, checkpoint=path, resume=True, **RUN))
 
 
-@pytest.mark.parametrize(
-    ("text", "options", "stop"),
-    [
-        ("x ~ Normal(0, 1)", {"steps": [mh.MH("x", "Normal(x, 0.5)")]}, 2500),
-        ("x ~ Normal(0, 1); y ~ Normal(0, exp(x^2))", {"steps": [mh.NUTS()]}, 1900),
-    ],
-    ids=["made longer", "started again"],
-)
-@pytest.mark.filterwarnings("ignore::ppl_mh.ConvergenceWarning")
-def test_a_run_with_no_set_length(text, options, stop, path, monkeypatch):
-    m, options = mh.Model(text), options | {"seed": 1}
+@pytest.mark.parametrize("attempt", [0, 1], ids=["made longer", "started again"])
+def test_a_run_with_no_set_length(attempt, path, monkeypatch):
+    def fault(kinds, stage, trace):
+        return "Too rough." if stage.attempt < attempt else None
+
+    monkeypatch.setattr(stopping, "_tuning_fault", fault)
+    m = mh.Model("x ~ Normal(0, 1)")
+    options = {"steps": [mh.MH("x", "Normal(x, 0.5)")], "seed": 1, "warmup": 200}
     whole = m.sample(**options)
-    interrupt_at(monkeypatch, stop)
+    interrupt_at(monkeypatch, 1500)  # beyond the first look at the draws
     assert m.sample(checkpoint=path, **options)["posterior"].attrs["incomplete"]
+    assert Checkpoint(path, True).header()["stage"]["attempt"] == attempt
     assert_same(whole, m.sample(checkpoint=path, resume=True, **options))
 
 

@@ -1,6 +1,7 @@
 """A seed fixes the draws, however the work is cut up."""
 
 import multiprocessing
+import random
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import numpy as np
@@ -23,7 +24,7 @@ def test_the_comparison_can_fail(model, unbroken):
 
 @pytest.mark.parametrize("threads", [1, 2, 3, 9])
 def test_threads_and_chunks(model, unbroken, threads, monkeypatch):
-    rng, advance = np.random.default_rng(threads), Chains.advance
+    rng, advance = random.Random(threads), Chains.advance
     monkeypatch.setattr(chains, "WORTH_A_THREAD", 0)
     monkeypatch.setattr(
         Chains, "advance", lambda c, n, trace: advance(c, min(n, rng.choice([1, 2, 7, 50])), trace)
@@ -57,8 +58,8 @@ def test_an_executor_that_breaks_loses_nothing(model, unbroken, caplog):
 
 
 def test_a_worker_of_another_version_is_not_used(model, unbroken, caplog, monkeypatch):
-    task = remote._advance
-    monkeypatch.setattr(remote, "_advance", lambda kernels, *job: task("older", *job))
+    unpack = remote.unpack
+    monkeypatch.setattr(remote, "unpack", lambda kernels, *job: unpack("older", *job))
     with ThreadPoolExecutor(1) as pool:
         assert_same(unbroken, model.sample(120, executor=pool, **RUN))
     assert "another version" in caplog.text

@@ -11,7 +11,7 @@ from ppl_mh.run.starts.hazards import Rows
 
 CHAINS = 6
 HARD = {
-    "ordered": ("x[i] ~ Normal(0, 1); require x[j] < x[j+1]", {}, {"i": 30, "j": 29}),
+    "ordered": ("x[i] ~ Normal(0, 1); require x[j-1] < x[j] where j > 0", {}, {"i": 30}),
     "far away": ("x in Reals; require 1e9 < x < 1e9 + 1", {}, {}),
     "a fixed total": ("n[i] in Range(20); require Sum(n[i], i) == 150", {}, {"i": 10}),
     "counts above data": (

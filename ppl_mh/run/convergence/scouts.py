@@ -54,7 +54,7 @@ def locked(run: Run) -> set[str]:
 def _tied(joint: Joint) -> set[Array]:
     """The unknowns of constraints that join several elements."""
     tied: set[Array] = set()
-    for hazard in (hazard for factor in joint.factors for hazard in hazards(factor)):
+    for hazard in hazards(joint):
         elements = [t for t in hazard.elements if t.unknowns]
         if hazard.origin.variable is not None:  # a continuous parameter seldom rules a value out
             elements = [t for t in elements if t.value.integer or t.value.definition]

@@ -16,7 +16,7 @@ from ppl_mh.language.joint import Joint, Quantity
 from ppl_mh.language.labels import listed, positions
 from ppl_mh.results.inference_data import ArviZData, to_groups
 from ppl_mh.run.grid import Grid
-from ppl_mh.run.groups import _dataset as dataset
+from ppl_mh.run.groups import as_dataset as dataset
 from ppl_mh.run.memory import memory_limit
 from ppl_mh.run.predictive.rebinding import rebind
 from ppl_mh.run.terminal import show_messages

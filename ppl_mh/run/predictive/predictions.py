@@ -11,7 +11,7 @@ from ppl_mh.errors import ModelError
 from ppl_mh.language.binding import Bound
 from ppl_mh.language.joint import Quantity
 from ppl_mh.results.inference_data import ArviZData, add_group, from_groups, to_groups
-from ppl_mh.run.groups import _dataset as dataset
+from ppl_mh.run.groups import as_dataset as dataset
 from ppl_mh.run.groups import data_groups
 from ppl_mh.run.predictive.posterior import Posterior, at_each_point
 from ppl_mh.run.predictive.rebinding import NewData, without_observations

@@ -1,9 +1,10 @@
 """The parts of a log-density that can rule a start out, and the rows at which they do."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -12,11 +13,12 @@ from ppl_mh.algebra.linear import expand
 from ppl_mh.algebra.logic import compare, require
 from ppl_mh.algebra.numeric import Grid, _Evaluator, blocks
 from ppl_mh.algebra.sums import apart, rewrite
-from ppl_mh.algebra.terms import COMPARISONS, Array, Term, index, node, walk
-from ppl_mh.language.joint import Factor, Origin
+from ppl_mh.algebra.terms import COMPARISONS, Array, Term, count, index, node, walk
+from ppl_mh.language.joint import Factor, Joint, Origin
 
 Values = Mapping[Array, np.ndarray]  # with a first axis over the chains
 MODERATE = 1e30  # sums and products of a few such numbers do not overflow
+QUICK = 2**14  # evaluating so many rows is quicker than reasoning about them
 ALWAYS_FINITE = {
     *COMPARISONS, "index", "size", "pi", "+", "*", "or", "where", "sum", "largest", "logsumexp",
     "min", "max", "abs", "sign", "floor", "ceiling", "sin", "cos", "tanh", "atan", "erf", "erfc",
@@ -43,7 +45,16 @@ class Hazard:
         return [t for t in walk(self.term) if t.op == "element"]
 
 
-def hazards(factor: Factor) -> Iterator[Hazard]:
+_found: WeakKeyDictionary[Joint, list[Hazard]] = WeakKeyDictionary()
+
+
+def hazards(joint: Joint) -> list[Hazard]:
+    if joint not in _found:
+        _found[joint] = [hazard for factor in joint.factors for hazard in _split(factor)]
+    return _found[joint]
+
+
+def _split(factor: Factor) -> Iterator[Hazard]:
     for atom, weight, over in expand(factor.term, lambda t: t.unknowns, factor.indices):
         indices = (*factor.indices, *over)
         guard, core = partition(atom, lambda f: f.boolean)
@@ -94,6 +105,18 @@ def surely_finite(term: Term, ranges: Mapping[Array, Array]) -> bool:
         seen |= fresh
         values += fresh
     return all(map(finite, values))
+
+
+def doubtful(suspects: Sequence[Hazard], values: Values, chains: int) -> Sequence[Hazard]:
+    """Those that the ranges of the present values do not prove finite."""
+    if chains * sum(count(hazard.indices) for hazard in suspects) < QUICK:
+        return suspects
+    ranges = {
+        array: replace(array, low=float(x.min()), high=float(x.max()))
+        for array, x in values.items()
+        if x.size
+    }
+    return [hazard for hazard in suspects if not surely_finite(hazard.term, ranges)]
 
 
 class Rows:

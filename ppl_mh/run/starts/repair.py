@@ -6,16 +6,17 @@ undone (Minton and others 1992).
 """
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 
 from ppl_mh.algebra.linear import Part, expand
-from ppl_mh.algebra.terms import Array, count
+from ppl_mh.algebra.terms import Array, count, walk
 from ppl_mh.language.joint import Variable
 from ppl_mh.run.starts.dispersal import EVENT_AXES, SPREAD, between, structured
-from ppl_mh.run.starts.hazards import Hazard, Rows, Values, among
+from ppl_mh.run.starts.hazards import Hazard, Rows, Values, among, doubtful
 
 MOST_ROUNDS = 5000
 # Rounds without progress before giving up: fewer for a large model.
@@ -37,7 +38,7 @@ def repair(
     linear_parts = cache(_linear_parts)
     for age in range(MOST_ROUNDS):
         state = {array: x[active] for array, x in values.items()}
-        search = _Search(hazards, state, rng, linear_parts)
+        search = _Search(hazards, state, len(active), rng, linear_parts)
         penalty, suspects = search.survey()
         stalled = 0 if (penalty < best[active] - 1e-4).any() else stalled + 1
         best[active] = np.minimum(best[active], penalty)
@@ -66,24 +67,33 @@ def _linear_parts(hazard: Hazard, array: Array) -> list[Part]:
     return parts if all(part.atom.value is array for part in parts) else []
 
 
+def _joins(hazard: Hazard, array: Array) -> bool:
+    """Whether one row can mention several elements of an unknown."""
+    own = [t for t in hazard.elements if array in t.unknowns]
+    summed = any(t.bound and array in t.unknowns for t in walk(hazard.term))
+    return len(own) > 1 or summed or any(t.value.definition for t in own)
+
+
+@dataclass
 class _Search:
-    def __init__(self, hazards, state, rng, linear_parts) -> None:  # type: ignore[no-untyped-def]
-        self.hazards: Sequence[Hazard] = hazards
-        self.state: Values = state
-        self.rng: np.random.Generator = rng
-        self.linear_parts = linear_parts
-        self.chains = len(next(iter(state.values())))
+    """One round, for the chains that still fail."""
+
+    hazards: Sequence[Hazard]
+    state: Values
+    chains: int
+    rng: np.random.Generator
+    linear_parts: Callable[[Hazard, Array], list[Part]]
 
     def _failures(self, array: Array | None) -> Iterator[tuple[Rows, Hazard, dict, np.ndarray]]:
         """Each failing row costs 1, and a little more the further it is from holding."""
         rows = Rows(self.state, self.chains)
-        for hazard in self.hazards:
-            if array is None or array in hazard.term.unknowns:
-                for points in rows.failing(hazard):
-                    cost = np.ones(len(points[rows.chain]))
-                    if hazard.gap is not None:
-                        cost += np.fmin(np.log1p(abs(rows.at(hazard.gap, points))), 700) / 50
-                    yield rows, hazard, points, cost
+        own = [h for h in self.hazards if array is None or array in h.term.unknowns]
+        for hazard in doubtful(own, self.state, self.chains):
+            for points in rows.failing(hazard):
+                cost = np.ones(len(points[rows.chain]))
+                if hazard.gap is not None:
+                    cost += np.fmin(np.log1p(abs(rows.at(hazard.gap, points))), 700) / 50
+                yield rows, hazard, points, cost
 
     def survey(self, array: Array | None = None) -> tuple[np.ndarray, set[Array]]:
         """Each chain's total cost, and the unknowns in the rows that fail."""
@@ -109,8 +119,8 @@ class _Search:
 
     def bounds(self, array: Array, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """What the linear constraints allow each chosen element, if nothing else moves."""
-        rows, where = Rows(self.state, self.chains), np.flatnonzero(chosen)
-        low, high = np.full(len(where), -np.inf), np.full(len(where), np.inf)
+        rows = Rows(self.state, self.chains)
+        low, high = np.full(chosen.size, -np.inf), np.full(chosen.size, np.inf)
         for hazard in self.hazards:
             for element, weight, over in self.linear_parts(hazard, array):
                 assert hazard.gap is not None and hazard.guard is not None
@@ -119,8 +129,8 @@ class _Search:
                     live = (rows.at(hazard.guard, grid) != 0) & (rows.at(weight, grid) != 0)
                     live &= chosen[place]
                     points = among(grid, live)
-                    flat = np.ravel_multi_index(tuple(p[live] for p in place), chosen.shape)
-                    slot, slope = np.searchsorted(where, flat), rows.at(weight, points)
+                    slot = np.ravel_multi_index(tuple(p[live] for p in place), chosen.shape)
+                    slope = rows.at(weight, points)
                     with np.errstate(all="ignore"):
                         edge = rows.at(element, points) - rows.at(hazard.gap, points) / slope
                     if hazard.relation == "<":
@@ -128,19 +138,15 @@ class _Search:
                     both = hazard.relation == "=="
                     np.fmin.at(high, slot, np.where(both | (slope > 0), edge, np.inf))
                     np.fmax.at(low, slot, np.where(both | (slope < 0), edge, -np.inf))
-        return low, high
+        return low[chosen.ravel()], high[chosen.ravel()]
 
     def sort(self, variable: Variable, chains: np.ndarray) -> None:
         """Where constraints compare an unknown's elements with each other, try them in order."""
         array, x = variable.array, self.state[variable.array]
-        pairs = (self.linear_parts(hazard, array) for hazard in self.hazards)
-        if variable.discrete or variable.space not in ("real", "simplex"):
-            pairs = (
-                p
-                for p in pairs
-                if len(p) == 2 and p[0].weight is -p[1].weight and variable.discrete
-            )
-        if not any(len(parts) >= 2 for parts in pairs):
+        gaps = [self.linear_parts(hazard, array) for hazard in self.hazards]
+        if variable.discrete:
+            gaps = [p for p in gaps if len(p) == 2 and p[0].weight is -p[1].weight]
+        if variable.space in ("covariance", "correlation") or all(len(p) < 2 for p in gaps):
             return
         for axis in range(1, x.ndim) if variable.space != "simplex" else [-1]:
             for direction in (1, -1):
@@ -154,11 +160,12 @@ class _Search:
         rng, x = self.rng, self.state[variable.array]
         before = self.conflicts(variable)
         before[~chains] = 0
-        # Elements that share a row undo each other's work, so sometimes only a few move.
-        axes = tuple(range(1, x.ndim))
-        suspects = np.maximum(1, (before > 0).sum(axes, keepdims=True))
-        share = 0.7 * suspects ** -np.maximum(0, rng.uniform(-0.5, 1, suspects.shape))
-        chosen = (before > 0) & (rng.random(before.shape, np.float32) < share)
+        chosen = before > 0
+        if any(_joins(hazard, variable.array) for hazard in self.hazards):
+            # Elements that share a row undo each other's work, so sometimes only a few move.
+            suspects = np.maximum(1, chosen.sum(tuple(range(1, x.ndim)), keepdims=True))
+            share = 0.7 * suspects ** -np.maximum(0, rng.uniform(-0.5, 1, suspects.shape))
+            chosen &= rng.random(before.shape, np.float32) < share
         if not chosen.any():
             return
         old = x.copy()
@@ -184,7 +191,7 @@ class _Search:
         low, high = self.bounds(array, chosen)
         kind, side = rng.random((2, len(low)))
         # Bounds that cross are met one at a time, which passes the conflict on to a neighbour.
-        crossed, unguided = low > high, kind > 0.9
+        crossed, unguided = low > high, (kind > 0.9) & (reach > SPREAD)
         low[(crossed & (side < 0.5)) | unguided] = -math.inf
         high[(crossed & (side >= 0.5)) | unguided] = math.inf
         guided = np.isfinite(low) | np.isfinite(high)
@@ -194,9 +201,10 @@ class _Search:
         )
         x = between(variable, low, high, np.where(ordinary, SPREAD, reach), rng)
         if variable.levels is None:
-            steps = rng.choice([-1, 1], len(x)) * np.exp(
-                rng.uniform(-min(reach, 15), reach, len(x))
-            )
+            # Steps are of all sizes, but mostly of those that ordinary models need.
+            widths = SPREAD * (reach / SPREAD) ** rng.random(len(x)) ** 2
+            sizes = np.exp(rng.uniform(-np.minimum(widths, 15), widths))
+            steps = rng.choice([-1, 1], len(x)) * sizes
             near = self.state[array][chosen] + (np.round(steps) if variable.discrete else steps)
             inside = (array.low <= near) & (near <= array.high) & (abs(near) < 2**53)
             x = np.where(~ordinary & inside & (kind < 0.7), near, x)
@@ -206,7 +214,7 @@ class _Search:
 def _scatter_add(total: np.ndarray, place: tuple, cost: np.ndarray) -> None:
     """total[place] += cost, with repeats counted."""
     if not any(isinstance(p, slice) for p in place):
-        np.add.at(total, place, cost)
+        np.add.at(total.reshape(-1), np.ravel_multi_index(place, total.shape), cost)
         return
     shape = [1 if isinstance(p, slice) else n for p, n in zip(place, total.shape, strict=True)]
     part = np.zeros(shape)

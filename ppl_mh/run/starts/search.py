@@ -1,22 +1,20 @@
 """Dispersed starts at which the density is positive and finite."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ppl_mh.algebra.terms import Array, Term, count
+from ppl_mh.algebra.terms import Array, Term
 from ppl_mh.errors import ModelError
 from ppl_mh.language.joint import Joint, Variable
 from ppl_mh.run.starts.dispersal import disperse
 from ppl_mh.run.starts.given import Given, read_init
-from ppl_mh.run.starts.hazards import Hazard, Rows, Values, hazards, surely_finite
+from ppl_mh.run.starts.hazards import Hazard, Rows, Values, doubtful, hazards, surely_finite
 from ppl_mh.run.starts.repair import repair
 
 ATTEMPTS = 2
 GROUP = 2**20  # elements repaired at once
-QUICK = 2**14  # evaluating so many rows is quicker than reasoning about them
 VALUES_SHOWN = 8
 
 
@@ -36,24 +34,12 @@ def complete_starts(
     for variable, (chains, value) in given.items():
         values[variable.array][chains], free[variable][chains] = value, False
 
-    everything = [hazard for factor in joint.factors for hazard in hazards(factor)]
+    everything = hazards(joint)
     failed = _failing_chains(everything, values, free, n)
     step = max(1, GROUP // max(1, sum(array.size for array in values)))
     for start in range(0, len(failed), step):
         _mend(everything, values, free, failed[start : start + step], rng)
     return values
-
-
-def _doubtful(everything: Sequence[Hazard], values: Values, n: int) -> list[Hazard]:
-    """Those that the ranges of the present values do not prove finite."""
-    if n * sum(count(hazard.indices) for hazard in everything) < QUICK:
-        return list(everything)
-    ranges = {
-        array: replace(array, low=float(x.min()), high=float(x.max()))
-        for array, x in values.items()
-        if x.size
-    }
-    return [hazard for hazard in everything if not surely_finite(hazard.term, ranges)]
 
 
 def _failing_chains(
@@ -64,7 +50,7 @@ def _failing_chains(
 ) -> np.ndarray:
     """Raises at once if a row fails that mentions nothing free to change."""
     rows, failed = Rows(values, n), np.zeros(n, bool)
-    for hazard in _doubtful(everything, values, n):
+    for hazard in doubtful(everything, values, n):
         fixed = np.ones(n, bool)
         for variable in free:
             if variable.array in hazard.term.unknowns:
@@ -76,6 +62,8 @@ def _failing_chains(
                 where = _describe(hazard, rows, {i: p[k : k + 1] for i, p in points.items()})
                 chain = f"The start of chain {points[rows.chain][k]} is impossible"
                 raise ModelError(f"{chain if hazard.term.unknowns else 'No start exists'}: {where}")
+            if failed.all() and not fixed.any():
+                break
     return np.flatnonzero(failed)
 
 
