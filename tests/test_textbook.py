@@ -44,14 +44,14 @@ def test_a_funnel_has_its_neck(law):
 def test_a_local_level_matches_its_marginal_likelihood():
     model, _ = textbook.local_level()
     y = model.sample(2, check=False).observed_data["y"].values
-    t = np.arange(len(y))
-    walk = np.minimum.outer(t, t)
-    q, r = np.meshgrid(np.linspace(0.005, 0.6, 30), np.linspace(0.7, 1.4, 15))
+    q, r = np.meshgrid(np.linspace(0.002, 0.6, 150), np.linspace(0.7, 1.4, 50))
+    weights, mean, variance = -(q**2) / 2 - r**2 / 8, 0.0, 100.0
+    for observation in y:  # Kalman's filter
+        weights += stats.norm.logpdf(observation, mean, np.sqrt(variance + r**2))
+        gain = variance / (variance + r**2)
+        mean, variance = mean + gain * (observation - mean), gain * r**2 + q**2
 
-    def log_posterior(q, r):
-        cov = 100 + q**2 * walk + r**2 * np.eye(len(y))
-        return -(np.linalg.slogdet(cov)[1] + y @ np.linalg.solve(cov, y) + q**2 + r**2 / 4) / 2
-
-    weights, draws = np.vectorize(log_posterior)(q, r), run(model, 20_000)
+    draws = run(model, 20_000)
+    assert draws["q"].min() > 1e-3  # a step that is fooled by rounding falls to 1e-17
     assert_moments(draws["q"], *weighted(q, weights), least_ess=1000)
     assert_moments(draws["r"], *weighted(r, weights), least_ess=1000)

@@ -13,7 +13,7 @@ from ppl_mh.kernels.nuts.vectors import add, assign, clear, dot, multiply, proje
 from ppl_mh.kernels.random import uniform
 
 MAX_CLIMBS, CONFIRMATIONS = 6, 2
-PASSES, MAX_STRIDES = 3, 400
+MAX_PASSES, MAX_STRIDES = 8, 400
 MARGIN = 8.0  # in log density and in log mass
 
 
@@ -67,12 +67,15 @@ def _climb(chain: Chain, A: Vector, gradient: int, io: Vector) -> float:
     return math.nan
 
 
-@method("void(int64*, int64, float64*)")
-def _stride(chain: Chain, A: Vector, gradient: int, io: Vector) -> None:
-    """Take `io` uphill along each axis in turn, with steps that double to reach any distance."""
-    height = call(gradient, A, 0, 0)
-    for turn in range(PASSES * chain.d):
-        i, step = turn % chain.d, 1.0
+@method("float64(int64*, int64, float64*)")
+def _stride(chain: Chain, A: Vector, gradient: int, io: Vector) -> float:
+    """Take `io` uphill along each axis in turn, with steps that double, and return the rise.
+
+    This crosses a plateau whose slope is so slight that BFGS takes it for a peak.
+    """
+    height = bottom = call(gradient, A, 0, 0)
+    for i in range(chain.d):
+        step = 1.0
         for _ in range(MAX_STRIDES):
             x = io[i]
             io[i] = x + step
@@ -81,8 +84,9 @@ def _stride(chain: Chain, A: Vector, gradient: int, io: Vector) -> None:
                 height, step = new_height, 2.0 * step
             else:
                 io[i], step = x, -0.5 * step
-            if abs(step) < 0.2:
+            if abs(step) < 0.3:
                 break
+    return height - bottom
 
 
 @method("int64(uint64*, int64*, int64, float64*, float64)")
@@ -109,9 +113,11 @@ def search(chain: Chain, rng: Vector, A: Vector, gradient: int, io: Vector) -> N
     best_height = best_mass = -math.inf
     confirmed = 0
     for climb in range(MAX_CLIMBS):
-        if climb == 1 and not confirmed and best_mass == -math.inf:
-            _stride(chain, A, gradient, io)  # the first climb failed: the peak may be far off
-        log_volume = _climb(chain, A, gradient, io)
+        for _ in range(MAX_PASSES):
+            log_volume = _climb(chain, A, gradient, io)
+            assign(io, chain.candidate, d)
+            if climb or not _stride(chain, A, gradient, io) > 1.0:
+                break
         assign(io, chain.candidate, d)
         height = call(gradient, A, 0, 0)
         mass = height + log_volume if _is_round(chain, rng, A, gradient, io, height) else math.nan
