@@ -37,7 +37,7 @@ RUNS = 32  # in a batch
 LEAST_RUNS, MOST_RUNS = 128, 2**16  # with fewer, the spread of the weights is poorly known
 STRETCHES = 32  # t rises at a constant rate within each
 SPREAD = 0.3  # the variance of the log-weights that the length of a run is chosen to give
-MOST_SPREAD = 2.0  # beyond it, a few runs hold all the weight
+MOST_SPREAD = 2.0  # beyond it, a few runs may hold all the weight
 MOST_WORK = 1e12  # operations, about
 OVERHEAD = 100  # of a sweep, in operations
 MOST_ELEMENTS = 2**20
@@ -83,11 +83,11 @@ def _estimate(weights: np.ndarray, joint: Joint) -> tuple[float, float]:
         )
     w = np.exp(weights - valid.max())
     value, error = valid.max() + np.log(w.mean()), w.std(ddof=1) / w.mean() / np.sqrt(len(w))
-    if valid.var() > MOST_SPREAD:
+    effective = w.sum() ** 2 / (w @ w)
+    if valid.var() > MOST_SPREAD and effective < min(LEAST_RUNS, len(valid) / 5):
         # The heaviest weights may be unseen. Were the log-weights normal, log Z would lie half
         # their variance above their mean, which is itself a lower bound.
-        normal = np.log(len(valid) / len(w)) + valid.mean() + valid.var() / 2
-        error = math.hypot(error, normal - value, valid.var() / np.sqrt(2 * len(valid)))
+        error = math.hypot(error, valid.var() / 2)
     return value, error
 
 

@@ -22,6 +22,7 @@ from ppl_mh.run.weights import LogWeights, weighing
 
 Pair = tuple[int, int, int]  # an axis of the grid, a point, and the next one along that axis
 Support = tuple[float, float, tuple[float, ...] | None]  # two bounds, and any levels
+WORTH_THREADS = 1e7  # operations; threads are started afresh for every iteration
 
 
 def neighbours(axes: Sequence[np.ndarray]) -> list[Pair]:
@@ -138,6 +139,8 @@ class _Replicas:
         self, ladder: Ladder, points: list[Chains], part: slice, latest: np.ndarray, threads: int
     ) -> None:
         self.ladder, self.points, self.part, self.latest = ladder, points, part, latest
+        if points[0].program.work * len(latest) < WORTH_THREADS:
+            threads = 1
         for chains in points:
             chains.link(threads)
         first = ladder.supports[0]

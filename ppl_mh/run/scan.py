@@ -29,7 +29,7 @@ from ppl_mh.run.starts import complete_starts, read_init
 from ppl_mh.run.terminal import logger, show_messages, warn
 
 VERDICTS_SHOWN = 3
-RARE_SWAPS = 0.01
+RARE_SWAPS, ENOUGH_SWAPS = 0.01, 1000  # a rate, and the draws that it takes to tell
 
 
 def scan(
@@ -254,8 +254,8 @@ class _Scan:
 
     def report_gaps(self) -> None:
         """Say where the ladder is broken, for no diagnostic of the draws can."""
-        if self.exchange and (swaps := self.exchange.swaps()).size:
-            pairs = zip(self.exchange.ladder.pairs, swaps.mean(axis=(0, 1)), strict=True)
+        if self.exchange and len(swaps := np.concatenate(self.exchange.swaps())) >= ENOUGH_SWAPS:
+            pairs = zip(self.exchange.ladder.pairs, swaps.mean(axis=0), strict=True)
             describe = self.grid.describe
             gaps = [f"{describe(a)} and {describe(b)}" for (_, a, b), p in pairs if p < RARE_SWAPS]
             if gaps:
