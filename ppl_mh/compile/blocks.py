@@ -1,4 +1,4 @@
-"""Steps that move several continuous unknowns together."""
+"""The NUTS step: its density, its gradient, and the call that moves a block by them."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -10,14 +10,12 @@ from ppl_mh.compile.memory import Memory
 from ppl_mh.compile.routine import Routine
 from ppl_mh.compile.staging import Stager
 from ppl_mh.derive.conditional import gated
-from ppl_mh.derive.steps import GaussianBlock, Hamiltonian
+from ppl_mh.derive.steps import Hamiltonian
 from ppl_mh.derive.summands import is_constraint
 from ppl_mh.derive.target import Target
 from ppl_mh.kernels import nuts
 from ppl_mh.language.joint import Factor
 
-SMALLEST_PIVOT = 1e-13  # relative to its diagonal entry; below it, rounding decides the draw
-MOST_SKIPS = 100  # in a row
 FITTED_DIMENSIONS = 24  # only a block this small can use a density without its gradient
 _STAT_TYPES = {
     "diverging": "bool",
@@ -25,38 +23,6 @@ _STAT_TYPES = {
     "tree_depth": "int64",
     "n_steps": "int64",
 }
-
-
-def gaussian(context: Context, f: Routine, step: GaussianBlock) -> None:
-    """x + Q⁻¹g + Q^(-1/2) z, with g the gradient at x: an error in Q barely moves the mean."""
-    Q, n = step.precision, step.precision.band + step.precision.border
-    g, change, work = Array("gradient", (n,)), Array("change", (n,)), Array("work", (2 * n,))
-    slopes = {v.array: Array("d_" + v.name, v.array.shape) for v in step.variables}
-    stager = Stager()
-    for loop in Q.fill:
-        stager.add(loop)
-    rows = stage_factors(stager, step.factors)
-    f.run(Reverse(stager, slopes).operations(rows, {}))
-    places = {v: Q.places[v.array][v.indices] for v in step.variables}
-    f.run(
-        Loop(v.indices, (Assignment(g[p], slopes[v.array][v.indices]),)) for v, p in places.items()
-    )
-    sizes = [f.argument((Q, name), name, getattr(Q, name)) for name in ("band", "width", "border")]
-    arrays = map(f.pointer, (context.memory.rng, Q.packed, g, change, work))
-    pivot = f.let("pivot", f.call("bordered_normal", *arrays, *sizes))
-    f.work += Q.packed.size * (Q.width + Q.border + 1) / 4
-    # Q does not depend on the block, so staying put when it is near singular is a valid move.
-    skipped, sound = context.memory.state("skipped")[()], f"{pivot} > {SMALLEST_PIVOT}"
-    f.assign(skipped, f.call("select", sound, 0.0, f"{f.real(skipped)} + 1.0"))
-    f.fail_unless(
-        f"{f.real(skipped)} < {MOST_SKIPS}",
-        f"The model does not determine some combination of {step.names}, so the target may be "
-        "improper. Give them proper priors, drop a redundant predictor, or centre the predictors.",
-    )
-    f.wrote(change, Q.packed)
-    with f.block(f"if {sound}"):
-        for v, p in places.items():
-            f.run([Loop(v.indices, (Assignment(v.element, v.element + change[p]),))])
 
 
 def place_coordinates(memory: Memory, target: Target) -> tuple[Array, dict[Array, Array]]:
@@ -75,13 +41,6 @@ def place_coordinates(memory: Memory, target: Target) -> tuple[Array, dict[Array
             memory.view(array, io, row * d + offset)
         offset += t.position.size
     return io, slopes
-
-
-def run_loops(f: Routine, loops: Iterable[Loop]) -> None:
-    stager = Stager()
-    for loop in loops:
-        stager.add(loop)
-    f.run(stager.operations)
 
 
 def write_density(
@@ -156,12 +115,12 @@ def hamiltonian(context: Context, f: Routine, step: Hamiltonian) -> None:
     )
     fresh = "True" if stale else "iteration == 0"
     with f.block(f"if {fresh}"):
-        run_loops(f, (loop for t in target.transforms for loop in t.unconstrain))
+        f.run_staged(loop for t in target.transforms for loop in t.unconstrain)
     f.run(prelude.operations)
     pointers = f.pointer(state), f.pointer(memory.rng), "A", *addresses, f.pointer(io)
     f.line(f.call("transition", *pointers, f"int({fresh})", f.pointer(stats)), 10 * gradient.work)
     f.wrote(*moved, stats)
-    run_loops(f, (loop for t in target.transforms for loop in t.constrain))
+    f.run_staged(loop for t in target.transforms for loop in t.constrain)
     _report(context, f, stats)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from ppl_mh.algebra.terms import ZERO, count
 from ppl_mh.compile import blocks, fields, gibbs, moves
 from ppl_mh.compile.context import Context
+from ppl_mh.compile.gaussian import gaussian
 from ppl_mh.compile.memory import Memory, compact_dtype
 from ppl_mh.compile.observe import observe
 from ppl_mh.compile.program import Program, Update
@@ -20,13 +21,13 @@ LONG_ROUTINE = 250  # lines; numba's time grows faster than a function's length
 
 
 def _interweave(context: Context, f: Routine, step: steps.Interweave) -> None:
-    blocks.run_loops(f, [step.before])
+    f.run_staged([step.before])
     WRITERS[type(step.inner)](context, f, step.inner)
-    blocks.run_loops(f, [step.after])
+    f.run_staged([step.after])
 
 
 def _window(context: Context, f: Routine, step: steps.Window) -> None:
-    blocks.run_loops(f, [step.locate])
+    f.run_staged([step.locate])
 
 
 WRITERS: dict[type, Callable[[Context, Routine, Any], None]] = {
@@ -35,7 +36,7 @@ WRITERS: dict[type, Callable[[Context, Routine, Any], None]] = {
     steps.ForwardBackward: gibbs.forward_backward,
     steps.SliceStep: moves.slice_step,
     steps.Metropolis: moves.metropolis,
-    steps.GaussianBlock: blocks.gaussian,
+    steps.GaussianBlock: gaussian,
     steps.Hamiltonian: blocks.hamiltonian,
     steps.Interweave: _interweave,
     steps.Window: _window,

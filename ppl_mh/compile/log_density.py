@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from ppl_mh.algebra.numeric import evaluate
 from ppl_mh.algebra.sums import reduction, substitute, total
 from ppl_mh.algebra.terms import ONE, Array
-from ppl_mh.compile.blocks import run_loops, write_density
+from ppl_mh.compile.blocks import write_density
 from ppl_mh.compile.mapping import Workspace, program_of
 from ppl_mh.compile.memory import Memory
 from ppl_mh.compile.program import Program
@@ -67,7 +67,7 @@ class LogDensity:
         self._programs: dict[Any, Program] = {}
         for way in ("constrain", "unconstrain"):
             f, _ = routine(way)
-            run_loops(f, (loop for t in target.transforms for loop in getattr(t, way)))
+            f.run_staged(loop for t in target.transforms for loop in getattr(t, way))
             self._programs[way] = program_of(f)
         bare = [factor for factor in target.factors if factor.origin != _JACOBIAN]
         for with_jacobian, own in enumerate((bare, target.factors)):

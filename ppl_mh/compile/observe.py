@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 
 from ppl_mh.algebra.terms import ONE, Array, Assignment, Loop, Term
-from ppl_mh.compile.blocks import run_loops
 from ppl_mh.compile.context import Context
 from ppl_mh.compile.fields.totals import with_totals
 from ppl_mh.compile.memory import from_zero
@@ -38,7 +37,7 @@ def observe(context: Context, keep: Mapping[str, str]) -> tuple[str | None, Kept
     f = context.routine("observe")
     terms = with_totals(f, [d.term for _, d in definitions], joint.variables)
     pairs = zip(definitions, terms, strict=True)
-    run_loops(f, [Loop(d.indices, (Assignment(target, term),)) for (target, d), term in pairs])
+    f.run_staged([Loop(d.indices, (Assignment(target, term),)) for (target, d), term in pairs])
     if tallies:
         with f.block(f"if not {context.warming(f)}"):
             f.assign(n, n + 1)

@@ -71,6 +71,13 @@ class Routine(Expressions):
             else:
                 self._loop(operation, len(self.scopes) - 1, operation.reads)
 
+    def run_staged(self, loops: Iterable[Loop]) -> None:
+        """Loops whose values may hold sums, recursions or matrix functions."""
+        stager = Stager()
+        for loop in loops:
+            stager.add(loop)
+        self.run(stager.operations)
+
     def _loop(self, loop: Loop, floor: int, reads: set[Array]) -> None:
         with self.loops(loop.indices, loop.writes, loop.backwards):
             values = [a.value for a in loop.steps if isinstance(a, Assignment)]

@@ -120,7 +120,8 @@ class _Planner:
     def _continuous(self) -> list[Step]:
         variables = [v for v in self.free if not v.discrete]
         arrays = {v.array for v in variables}
-        gaussian = jointly_gaussian(self.factors, variables)
+        informed = [v for v in variables if relevant(self.factors, v)]
+        gaussian = jointly_gaussian(self.factors, informed)
         singles = {v: site_step(self.factors, v) for v in variables if v not in gaussian}
         seeds = {v.array for v, step in singles.items() if tangled(step, arrays)}
         apart = {

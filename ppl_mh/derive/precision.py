@@ -14,11 +14,14 @@ from ppl_mh.algebra.logic import compare, equal, where
 from ppl_mh.algebra.numeric import evaluate
 from ppl_mh.algebra.sums import fresh, substitute
 from ppl_mh.algebra.terms import Array, Assignment, Loop, Term, count, data, index, size
+from ppl_mh.derive.pencils import Pencil, pencil
 from ppl_mh.derive.quadratic import Quadratic
 from ppl_mh.language.joint import Variable
 
 MOST_PAIRS = 150  # products of mentions that may be added up afresh for each draw
 GRADIENTS_PER_FACTORISATION = 1000  # a block that costs more is better left to NUTS
+FEW_PRODUCTS = 6  # of a matrix and a vector, which cost as much as a draw by eigenvectors
+LARGEST_PENCIL = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,11 +35,18 @@ class Precision:
     packed: Array
     fill: tuple[Loop, ...]
 
-    def slot(self, p: Term, q: Term) -> Term:
-        return _slot(p, q, self.band, self.width, self.border)
+
+@dataclass(frozen=True, eq=False)
+class Spectral:
+    """A dense matrix that is never factorised again, so that a draw costs n² and not n³."""
+
+    places: dict[Array, Array]
+    pencil: Pencil
 
 
-def precision(variables: Sequence[Variable], forms: Sequence[Quadratic]) -> Precision | None:
+def precision(
+    variables: Sequence[Variable], forms: Sequence[Quadratic]
+) -> Precision | Spectral | None:
     """None if factorising the matrix would cost too much."""
     ends = np.cumsum([v.array.size for v in variables])
     n = int(ends[-1])
@@ -59,6 +69,10 @@ def precision(variables: Sequence[Variable], forms: Sequence[Quadratic]) -> Prec
             fixed[scale] = fixed.get(scale, 0 * pattern) - half - half.T
         pattern = pattern + abs(half) + abs(half.T)
     cost, order, band, width = min(_layouts(pattern.tocsr()), key=lambda layout: layout[0])
+    if not moving and FEW_PRODUCTS * n * n < cost and n <= LARGEST_PENCIL:
+        found = pencil({u: Q.toarray() for u, Q in fixed.items()})
+        if found:
+            return Spectral(numbers, found)
     if cost > max(1e5, GRADIENTS_PER_FACTORISATION * entries):
         return None
     if sum(len(form.left) * len(form.right) for form in moving) > MOST_PAIRS:

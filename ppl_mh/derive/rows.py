@@ -7,7 +7,9 @@ import numpy as np
 
 from ppl_mh.algebra.numeric import evaluate
 from ppl_mh.algebra.sums import substitute
-from ppl_mh.algebra.terms import Term, count, number, ordered
+from ppl_mh.algebra.terms import Term, count, index, number, ordered
+
+GLIMPSE = 100_000  # rows that are looked at before all are sorted
 
 
 def distinct_rows(
@@ -15,8 +17,11 @@ def distinct_rows(
 ) -> tuple[np.ndarray, np.ndarray] | None:
     """Group rows by the values of data terms: the first row of each group, and each row's group.
 
-    None if there are more than `most` groups.
+    None if there are more than `most` groups, or if a glimpse of very many rows suggests so.
     """
+    terms = list(terms)
+    if count(rows) > 10 * GLIMPSE and any(map(_never_repeats, _glimpses(terms, rows))):
+        return None
     first, group = np.zeros(1, np.intp), np.zeros(count(rows), np.intp)
     for column in _columns(terms, rows):
         values, code = np.unique(column, return_inverse=True)
@@ -26,6 +31,19 @@ def distinct_rows(
         if len(first) > most:
             return None
     return first, group
+
+
+def _glimpses(terms: list[Term], rows: tuple[Term, ...]) -> Iterator[np.ndarray]:
+    """The start of each column of measurements. Labels may well be distinct there."""
+    i, *others = rows
+    head = index(
+        i.name, min(i.range.start + GLIMPSE // count(others) + 1, i.range.stop), i.range.start
+    )
+    return _columns((substitute(t, {i: head}) for t in terms if not t.integer), (head, *others))
+
+
+def _never_repeats(column: np.ndarray) -> bool:
+    return len(np.unique(column)) == len(column)
 
 
 def _columns(terms: Iterable[Term], rows: tuple[Term, ...]) -> Iterator[np.ndarray]:

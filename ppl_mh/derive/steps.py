@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from ppl_mh.algebra.terms import Array, Loop, Term
 from ppl_mh.derive.conditional import Conditional
 from ppl_mh.derive.families import Law
-from ppl_mh.derive.precision import Precision
+from ppl_mh.derive.precision import Precision, Spectral
 from ppl_mh.derive.target import Target
 from ppl_mh.language.joint import Factor, Joint, Variable
 
@@ -60,7 +60,7 @@ class Metropolis(SiteStep):
 
 @dataclass(frozen=True, eq=False)
 class GaussianBlock(Step):
-    precision: Precision
+    precision: Precision | Spectral
 
 
 @dataclass(frozen=True, eq=False)

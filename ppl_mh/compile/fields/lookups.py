@@ -7,7 +7,6 @@ from ppl_mh.algebra.arithmetic import may_be_log_zero
 from ppl_mh.algebra.numeric import evaluate
 from ppl_mh.algebra.sums import rewrite, substitute
 from ppl_mh.algebra.terms import Array, Assignment, Loop, Term, count, data, index, walk
-from ppl_mh.compile.blocks import run_loops
 from ppl_mh.compile.routine import Routine
 from ppl_mh.compile.staging import is_costly
 from ppl_mh.derive.sites import level_count, level_of, level_value
@@ -49,5 +48,5 @@ def _table(f: Routine, entry: Term, over: tuple[Term, ...]) -> Array:
     if not entry.unknowns:
         return replace(data("table", evaluate(entry, over)), logs=logs)
     table = Array("table", tuple(len(i.range) for i in over), logs=logs)
-    run_loops(f, [Loop(over, (Assignment(table[over], entry),))])
+    f.run_staged([Loop(over, (Assignment(table[over], entry),))])
     return table

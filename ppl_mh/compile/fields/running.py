@@ -3,7 +3,6 @@
 from ppl_mh.algebra.logic import compare
 from ppl_mh.algebra.sums import substitute
 from ppl_mh.algebra.terms import Array, Assignment, Loop
-from ppl_mh.compile.blocks import run_loops
 from ppl_mh.compile.context import Context
 from ppl_mh.compile.routine import Routine
 from ppl_mh.compile.site import ahead
@@ -14,7 +13,7 @@ def running_sweep(context: Context, f: Routine, step: RunningSweep) -> None:
     c, (value,) = step.conditional, step.values
     (old,), (new,) = c.site.old, c.site.new
     weights = Array("weights", (len(step.level.range),))
-    run_loops(f, [Loop(t.element.args, (Assignment(t.element, t.value),)) for t in step.totals])
+    f.run_staged([Loop(t.element.args, (Assignment(t.element, t.value),)) for t in step.totals])
     (term,) = ahead(context, f, c, step.log_density)
     with context.sites(f, c.site.indices, old.value, *(t.element.value for t in step.totals)):
         with f.loop(step.level):

@@ -8,7 +8,6 @@ from ppl_mh.algebra.logic import compare
 from ppl_mh.algebra.numeric import evaluate
 from ppl_mh.algebra.sums import substitute
 from ppl_mh.algebra.terms import Array, Assignment, Loop, Term, count, data, index, walk
-from ppl_mh.compile.blocks import run_loops
 from ppl_mh.compile.fields.blocks import Block, constant, scratch, value_of
 from ppl_mh.derive.fields.stencil import Stencil, on_grid
 from ppl_mh.kernels.fields import FEW_ROWS, row_width, tabulate
@@ -61,7 +60,7 @@ class Table:
         self.rows = scratch(f, "rows", block.size, "int8" if self.few else "int32")
         if term.unknowns:
             table = Array("table", tuple(len(i.range) for i in axes))
-            run_loops(f, [Loop(axes, (Assignment(table[axes], term),))])
+            f.run_staged([Loop(axes, (Assignment(table[axes], term),))])
             self.pointers = f.pointer(table), scratch(f, "thresholds", rows * self.width, "int16")
             used = f.argument((table, "rows"), "n_rows", count(keys))
             f.line(f.call("tabulate", *self.pointers, used, *self._sizes()), 20 * table.size)

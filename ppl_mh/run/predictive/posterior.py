@@ -6,7 +6,6 @@ import numpy as np
 import xarray as xr
 
 from ppl_mh.algebra.terms import Array, Assignment, Loop, Term
-from ppl_mh.compile.blocks import run_loops
 from ppl_mh.compile.mapping import Batch
 from ppl_mh.compile.memory import from_zero
 from ppl_mh.errors import ModelError
@@ -65,7 +64,7 @@ class Posterior:
         check_room(self.n, results)
         read = frozenset().union(*(q.term.unknowns for q in quantities))
         given = {array: self[array] for array in self.dims if array in read}
-        return list(Batch(lambda f: run_loops(f, loops), given, results)(given, self.n).values())
+        return list(Batch(lambda f: f.run_staged(loops), given, results)(given, self.n).values())
 
     def group(
         self,
