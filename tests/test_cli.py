@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from importlib.metadata import version
 
 import numpy as np
 import pytest
@@ -54,6 +55,10 @@ def test_bad_input(command, cause):
     result = run(f"{command} --json")
     assert (result.exit_code, result.stdout) == (2, "")
     assert cause in result.stderr
+
+
+def test_version():
+    assert run("--version").stdout.strip() == version("ppl-mh")
 
 
 def test_an_unfinished_run_is_not_overwritten(folder):

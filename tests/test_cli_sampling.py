@@ -46,7 +46,7 @@ def test_sample_then_predict(folder):
     assert {path.name for path in folder.glob("fit*")} == {"fit.nc", "fit.html"}
 
     (folder / "new.csv").write_text("site\npond\nsea\n")
-    assert "sea" in run("predict model.toml fit.nc new.csv", 2).stderr
+    assert re.search("sea.*--new-levels draw", run("predict model.toml fit.nc new.csv", 2).stderr)
     result = run("predict model.toml fit.nc new.csv -o new.nc --new-levels draw --json")
     assert list(means(result).values()) == pytest.approx([2, 0], abs=0.1)
     assert (folder / "new.nc").exists()

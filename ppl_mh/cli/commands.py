@@ -13,7 +13,10 @@ from ppl_mh.cli.resources import check_outputs, checkpoint_for, cluster
 from ppl_mh.errors import ModelError
 
 app = typer.Typer(
-    help="Derive, compile and run samplers for the model in a spec file.",
+    help=(
+        "Derive, compile and run samplers for the model in a spec file.\n\n"
+        "For example: ppl-mh sample model.toml -o fit.nc --report fit.html"
+    ),
     epilog="Exit status: 0 done, 2 bad input, 3 not converged, 130 interrupted.",
     no_args_is_help=True,
     add_completion=False,
@@ -43,6 +46,23 @@ Output = Annotated[
 Report = Annotated[Path | None, Option(metavar="FILE", help="Write a report as one HTML page.")]
 Seed = Annotated[int | None, _count("The same seed gives the same draws.", 0)]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print_result(version("ppl-mh"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, Option("--version", help="Show the version and exit.", callback=_show_version)
+    ] = False,
+) -> None:
+    pass
 
 
 @app.command()
@@ -180,7 +200,10 @@ def diagnose(fit: Fit, report: Report = None, as_json: Json = False) -> None:
 def predict(
     model: Spec,
     fit: Fit,
-    new: Annotated[Path | None, Argument(help="New rows; by default, the fitted ones.")] = None,
+    new: Annotated[
+        Path | None,
+        Argument(metavar="NEW", help="A data file of new rows; by default, the fitted ones."),
+    ] = None,
     output: Output = None,
     data: Data = None,
     new_levels: Annotated[

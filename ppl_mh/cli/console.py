@@ -47,7 +47,7 @@ def messages() -> Iterator[list[Warning | str]]:
             warnings.showwarning = show
             yield doubts
     except ModelError as error:
-        say(f"Error: {error}")
+        say(f"Error: {error}".replace('new_levels="draw"', "--new-levels draw"))
         raise typer.Exit(BAD_INPUT) from None
     except KeyboardInterrupt:
         say("Interrupted.")

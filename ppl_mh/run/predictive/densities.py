@@ -48,7 +48,7 @@ def log_prior(bound: Bound, idata: ArviZData) -> ArviZData:
 
 
 def _check_statements(bound: Bound, observed: bool) -> None:
-    what, whose = ("likelihood", "the data") if observed else ("prior", "each unknown")
+    what, whose = ("likelihood", "the data") if observed else ("prior", "the unknowns")
     raw = [s for s in bound.assembly.outline.program.statements if s.kind in ("logp", "energy")]
     if not any(s.observed == observed for s in bound.joint.sampled):
         why = "a raw density is one term" if raw else f"no `~` statement is about {whose}"
