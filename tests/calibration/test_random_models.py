@@ -14,7 +14,6 @@ from tests.calibration.checks import check_density, check_draws, rules_used
 from tests.calibration.generator import KINDS, Problem, generate
 from tests.calibration.reference import Case
 
-
 # Each rule of the planner, under the kind of model that aims at it.
 RULES = {
     "conjugate": ["Gamma", "Beta", "truncated family"],
