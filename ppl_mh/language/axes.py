@@ -316,6 +316,6 @@ class Axes:
 def labelled_message(axis: Axis) -> str:
     return (
         f"this axis is labelled by {axis.columns[0]}, so it takes no arithmetic or literal "
-        "subscript; pick a label from the draws with .sel, or, to use positions, give whole numbers "
-        "from 0 and set the length in indices"
+        "subscript; pick a label from the draws with .sel, or, to use positions, give whole "
+        "numbers from 0 and set the length in indices"
     )

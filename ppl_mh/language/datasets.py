@@ -205,6 +205,7 @@ def _whole_file(name: str, path: Path, files: _Files) -> Column:
         return next(iter(columns.values()))
     raise ModelError(
         f"say which columns of {path} make {name}: columns = {json.dumps(list(columns)[:10])}"
+        + "; a first row that is not all numbers is a header" * (path.suffix.lower() in TEXT_TABLES)
     )
 
 

@@ -133,6 +133,8 @@ class _File:
                 cause += "; write paths with / in place of \\"
             elif re.search("[“”‘’]", line):
                 cause += '; use straight quotes (")'
+            elif re.search(r"[^\S \t\r]", line):
+                cause += "; the line has a no-break space or the like in place of a plain one"
             raise ModelError(f"{self.path}, {numbers[0][:-1]}: {cause}") from None
         self.fail_at(len(self.text) if place else None, cause)
 

@@ -15,6 +15,7 @@ from ppl_mh.language.columns import GAPS, Column, twin_labels
 from ppl_mh.language.layout import NUMBER, Layout, find_layout, reading, with_point
 
 CODE = re.compile(r"0\d+|\d{19,}")  # 007 and long serial numbers are labels
+GROUPED = re.compile(r"[-+−]?[1-9]\d{0,2}([,.'’\s])\d{3}(\1\d{3})*([.,]\d+)?")  # 1,250.75
 TOTAL = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.I)
 TRUTH = {"true": 1, "false": 0}
 LABEL_GAPS = frozenset(["", "#N/A", "<NA>", "NaN", "nan"])
@@ -70,6 +71,11 @@ def read_unnamed(path: Path) -> list[Column] | None:
         if _with_header(path) is not None:
             return None
         layout = find_layout(path)
+        if not any(row[-1] for row in layout.sample[layout.start() :] if row):
+            raise ModelError(
+                f"each row of {path} ends in an empty cell, which may be a missing value or "
+                "nothing; write NA there, or delete the last separator"
+            )
         return _read_columns(layout, layout.start(), layout.width)
 
 
@@ -220,7 +226,10 @@ def _from_text(series: Any, column: Column, decimal: str) -> Column:
     labels = np.array([None if cell in LABEL_GAPS else cell for cell in cells], dtype=object)
     column = replace(column, values=labels[codes], coded=(labels, codes))
     coded = any(map(CODE.fullmatch, words)) and all(word.isalnum() for word in words)
-    if not coded and 2 * numeric[codes].sum() >= filled[codes].sum():
+    grouped = ~numeric & np.array([bool(GROUPED.fullmatch(cell)) for cell in cells])
+    if not coded and 2 * (numeric | grouped)[codes].sum() >= filled[codes].sum():
+        if grouped.any():
+            return fault(int(grouped.argmax()), "with a thousands separator; remove those")
         if (stray := filled & ~numeric).any():
             why = "among numbers; correct it, or write NA if it is missing"
             return fault(int(stray.argmax()), f"{why} (labels should start with a letter)")

@@ -222,7 +222,7 @@ class Translator:
             start, stop, offset, inside = 0, whole_number(width) + 1, first, False
         else:
             start, stop, offset, inside = first.low, last.high + 1, 0, True  # type: ignore[assignment]
-        if not stop - start <= MAX_ELEMENTS or max(-start, stop) > 2**53:
+        if not stop - start <= MAX_ELEMENTS or max(abs(start), abs(stop)) > 2**53:
             raise Mistake(f"the sum may run over more than {MAX_ELEMENTS:,} values", limit.at)
         i = fresh(index(limit.value, stop, start), scope.indices)
         return i, i + offset, compare("<=", first, i) * compare("<=", i, last) if inside else TRUE

@@ -143,13 +143,25 @@ def test_each_row_has_its_own_censoring_time():
         ("x[k] ~ Dirichlet([2, 0.5, 3])", [0.2, 0.3, 0.5], st.dirichlet([2, 0.5, 3]).logpdf),
         ("x[k] ~ Multinomial(7, p[k])", [1, 4, 2], st.multinomial(7, [0.2, 0.3, 0.5]).logpmf),
         ("x[k] ~ Multinomial(7, p[k])", [1, 4, 3], st.multinomial(7, [0.2, 0.3, 0.5]).logpmf),
-        ("x[i] ~ MvNormal(a[i], cov=C[i,j])", [1, 2, 0], st.multivariate_normal([2, 0.5, 3], C).logpdf),
-        ("x[i] ~ MvNormal(0, prec=C[j,i])", [1, 2, 0], st.multivariate_normal(cov=np.linalg.inv(C)).logpdf),
-        ("x[i] ~ MvNormal([1, 0], [[2, 1], [1, 3]])", [1, 2], st.multivariate_normal([1, 0], [[2, 1], [1, 3]]).logpdf),
+        (
+            "x[i] ~ MvNormal(a[i], cov=C[i,j])",
+            [1, 2, 0],
+            st.multivariate_normal([2, 0.5, 3], C).logpdf,
+        ),
+        (
+            "x[i] ~ MvNormal(0, prec=C[j,i])",
+            [1, 2, 0],
+            st.multivariate_normal(cov=np.linalg.inv(C)).logpdf,
+        ),
+        (
+            "x[i] ~ MvNormal([1, 0], [[2, 1], [1, 3]])",
+            [1, 2],
+            st.multivariate_normal([1, 0], [[2, 1], [1, 3]]).logpdf,
+        ),
         ("x[i,j] ~ Wishart(4.5, C[i,j])", W, st.wishart(4.5, C).logpdf),
         ("x[i,j] ~ InverseWishart(4.5, C[i,j])", W, st.invwishart(4.5, C).logpdf),
     ],
-)  # fmt: skip
+)
 def test_vectors_and_matrices(text, value, expected):
     data = {"a": [2, 0.5, 3], "p": [0.2, 0.3, 0.5], "C": C}
     assert log_p(joint(text, data), x=value) == approx(expected(value))
@@ -245,8 +257,9 @@ def test_sympy_stats_with_unknown_parameters():
 
 def test_sympy_stats_vectors():
     v, k = sp.IndexedBase("v"), mh.indices("k")
+    normal = ss.MultivariateNormal("X", [1, 2, 3], C.tolist())
     for law, value, expected in [
-        (ss.MultivariateNormal("X", [1, 2, 3], C.tolist()), [0, 1, 2], st.multivariate_normal([1, 2, 3], C).logpdf),
+        (normal, [0, 1, 2], st.multivariate_normal([1, 2, 3], C).logpdf),
         (ss.MultivariateBeta("X", [2, 3]), [0.3, 0.7], st.dirichlet([2, 3]).logpdf),
         (ss.Multinomial("X", 4, 0.25, 0.75), [1, 3], st.multinomial(4, [0.25, 0.75]).logpmf),
     ]:  # fmt: skip

@@ -47,11 +47,12 @@ BEYOND = [  # text, the length of the index i, and part of the refusal
     (f"a[10^9] ~ {N}", 2, "1,000,000,001 elements"),
     (f"a[i,j] ~ {N}; b[i] = a[i,i]", 10**8, "elements"),
     (X + "c = Sum(x*k, (k, 0, 10^12))", 2, "100,000,000 values"),
+    (X + "c[i] = Sum(x, (k, oo, i))", 2, "100,000,000 values"),
     (X + "c = Sum(sin(x*k*l), (k, 0, 10^6), (l, 0, 10^6))", 2, "10,000,000,000 terms"),
     ("a[i] ~ MvNormal(0, cov=exp(-Abs(i - j)))", 5001, "the limit is 5,000"),
     ("a[i] in Reals; u in Range(5000); v in Range(5000); c = a[(u*v) % 7 + u]", 5001, "together"),
     (X + "h[0] = 1; h[i] = h[i-1]/2", 10**6 + 1, "1,000,000 steps"),
-    (X + "h[i,j,k,l] = Piecewise((x, i == 0), (h[i-1,j,k,l], True)); c[i] = h[i,i,i,i]", 2, "3 axes"),
+    (X + "h[i,j,k,l] = x + (i > 0)*h[i-1,j,k,l]; c[i] = h[i,i,i,i]", 2, "3 axes"),
 ]  # fmt: skip
 
 CAPPED = """

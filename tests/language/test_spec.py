@@ -85,6 +85,7 @@ def test_statements_keep_their_places(read, text):
         ("'in\\rows.csv'", '"in\\data.csv"', "line 8, .*write paths with /"),
         ("'in\\rows.csv'", "1", "line 8, .*data must be"),
         ("'in\\rows.csv'", '"lost.csv"', "line 8, .*lost.csv does not exist"),
+        ("draws = 10", "draws =\xa010", "line 9, .*no-break space"),
         ("i = 3", "i = 3.5", "line 7, column 13: the length of i"),
         ('"Swendsen-Wang"', '"Wolff"', "line 22, .*one of Gibbs"),
         ('method = "Swendsen-Wang"', "", "line 21, .*propose or method"),

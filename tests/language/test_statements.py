@@ -225,20 +225,48 @@ def test_an_indicator_counts_as_0_or_1():
     ("text", "objects", "message"),
     [
         ("x ~ Normal(sigma, 1)", {x: Normal(sp.Symbol("sigma"), 1)}, "did you mean sigma0"),
-        ("x in Reals; y[i] ~ Normal(x, g[i])", {x: sp.Reals, y[i]: Normal(x, g[i])}, "two lengths: 4 from y and 3 from g"),
+        (
+            "x in Reals; y[i] ~ Normal(x, g[i])",
+            {x: sp.Reals, y[i]: Normal(x, g[i])},
+            "two lengths: 4 from y and 3 from g",
+        ),
         ("x ~ Normal(y[4], 1)", {x: Normal(y[4], 1)}, "must be in 0..3, but is 4"),
         ("x ~ Normal(y[-1], 1)", {x: Normal(y[-1], 1)}, "must be in 0..3, but is -1"),
         ("v[i] ~ Normal(y[i] + v[i-1], 1)", {v[i]: Normal(y[i] + v[i - 1], 1)}, "is -1 for i = 0"),
         ("x in Range(5); c = y[x]", {x: sp.Range(5), c: y[x]}, "may be 4"),
         ("x in Reals; c = y[x]", {x: sp.Reals, c: y[x]}, "must be a whole number"),
-        ("v[i] ~ Normal(y[i], 1); x ~ Normal(v[i], 1)", {v[i]: Normal(y[i], 1), x: Normal(v[i], 1)}, "index i is neither on the left nor summed"),
+        (
+            "v[i] ~ Normal(y[i], 1); x ~ Normal(v[i], 1)",
+            {v[i]: Normal(y[i], 1), x: Normal(v[i], 1)},
+            "index i is neither on the left nor summed",
+        ),
         ("x ~ Normal(y[i], 1)", {x: Normal(y[i], 1)}, "index i is neither on the left nor summed"),
-        ("x ~ Normal(0, 1); x in Reals", {x: [Normal(0, 1), sp.Reals]}, "x is also stated in `x ~ Normal(0, 1)`"),
-        ("v[i] ~ Normal(y[i], 1) where i < 3; v[i] ~ Normal(0, 1) where i > 1", {v[i]: [Normal(y[i], 1).where(i < 3), Normal(0, 1).where(i > 1)]}, "v[2] is also stated"),
-        ("v[i] ~ Normal(y[i], 1) where i > 0", {v[i]: Normal(y[i], 1).where(i > 0)}, "no statement covers v[0]"),
-        ("x in Reals; h[i] = y[i] where i > 0; c = x*h[0]", {x: sp.Reals, h[i]: (y[i], i > 0), c: x * h[0]}, "no statement defines"),
+        (
+            "x ~ Normal(0, 1); x in Reals",
+            {x: [Normal(0, 1), sp.Reals]},
+            "x is also stated in `x ~ Normal(0, 1)`",
+        ),
+        (
+            "v[i] ~ Normal(y[i], 1) where i < 3; v[i] ~ Normal(0, 1) where i > 1",
+            {v[i]: [Normal(y[i], 1).where(i < 3), Normal(0, 1).where(i > 1)]},
+            "v[2] is also stated",
+        ),
+        (
+            "v[i] ~ Normal(y[i], 1) where i > 0",
+            {v[i]: Normal(y[i], 1).where(i > 0)},
+            "no statement covers v[0]",
+        ),
+        (
+            "x in Reals; h[i] = y[i] where i > 0; c = x*h[0]",
+            {x: sp.Reals, h[i]: (y[i], i > 0), c: x * h[0]},
+            "no statement defines",
+        ),
         ("v[i] ~ Normal(0, 1)", {v[i]: Normal(0, 1)}, "nothing gives the index i a length"),
-        ("x in Reals; y[i] ~ Normal(0, 1) where x > 0", {x: sp.Reals, y[i]: Normal(0, 1).where(x > 0)}, "only indices and data"),
+        (
+            "x in Reals; y[i] ~ Normal(0, 1) where x > 0",
+            {x: sp.Reals, y[i]: Normal(0, 1).where(x > 0)},
+            "only indices and data",
+        ),
         ("x in Reals; y[i] = x", {x: sp.Reals, y[i]: x}, "both defined and supplied"),
         ("x ~ Normal(y, 1)", {x: Normal(sp.Symbol("y"), 1)}, "y takes 1 subscript"),
         ("x in Reals; a = b + x; b = a", {x: sp.Reals, a: b + x, b: a}, "circular"),
@@ -246,7 +274,7 @@ def test_an_indicator_counts_as_0_or_1():
         ("chain in Reals", {sp.Symbol("chain"): sp.Reals}, "ArviZ keeps the name"),
         ("x ~ Normal(log(y[1]), 1)", {x: Normal(sp.log(y[1]), 1)}, "negative number -1"),
     ],
-)  # fmt: skip
+)
 def test_errors(text, objects, message):
     data = {"y": Y, "g": [1, 2, 3], "sigma0": 1}
     assert message in refusal(text, data)

@@ -5,7 +5,7 @@ import pytest
 
 from ppl_mh.errors import ModelError
 from ppl_mh.language.layout import SAMPLE_CHARACTERS
-from ppl_mh.language.tables import read_cells, read_table
+from ppl_mh.language.tables import read_cells, read_table, read_unnamed
 
 CLEAN = "site,depth,n\nold pond,1.5,3\nlake,,4\nNone,-0.25,5\n"
 SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
@@ -175,3 +175,15 @@ def test_mutated_tables_are_read_or_refused(write):
             outcomes.add("read")
             assert len({column.values.shape for column in table.values()}) == 1, text
     assert outcomes == {"read", "refused"}
+
+
+@pytest.mark.parametrize("number", ["1,250.75", "1.250,75", "1\xa0250,75", "1'250", "1,250,000"])
+def test_thousands_separators_never_make_labels(write, number):
+    column = read_table(write(f"x;y\n1;{number}\n2;{number}\n3;980\n"))["y"]
+    assert "line 2" in column.problem and "thousands separator" in column.problem
+
+
+def test_a_trailing_separator_adds_no_column_to_a_matrix(write):
+    with pytest.raises(ModelError, match="ends in an empty cell"):
+        read_unnamed(write("1,2,\n3,4,\n"))
+    assert len(read_unnamed(write("1,2,\n3,4,5\n"))) == 3
