@@ -1,7 +1,7 @@
 """A Plan with what a run needs of it: its checked Program and its description."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +11,7 @@ from ppl_mh.algebra.terms import Array
 from ppl_mh.compile.driver import compile_plan
 from ppl_mh.compile.program import Program
 from ppl_mh.derive.check import check
+from ppl_mh.derive.fields import with_clusters
 from ppl_mh.derive.sites import level_count
 from ppl_mh.derive.steps import Hamiltonian, Metropolis, Plan, SliceStep
 from ppl_mh.display.explanation import Explanation
@@ -27,6 +28,15 @@ class Recipe:
     search: bool = True  # whether a chain may leave its start for a better mode
     named: Sequence[Step] = ()  # the steps that the user asked for
     _checked: dict[Any, Program] = field(default_factory=dict, init=False, repr=False)
+
+    @cached_property
+    def clustered(self) -> "Recipe | None":
+        """The same with cluster updates added, if they suit the model."""
+        plan = with_clusters(self.plan)
+        return None if plan is self.plan else replace(self, plan=plan)
+
+    def using(self, clusters: bool) -> "Recipe":
+        return (self.clustered if clusters else None) or self
 
     def build(
         self,

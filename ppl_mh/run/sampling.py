@@ -59,7 +59,8 @@ def sample(
     starts = complete_starts(joint, settings.chains, settings.seed_for(STARTS), given)
 
     def begin(stage: Stage, seconds: float) -> Run:
-        program = recipe.build(settings.keep, stage.warmup, stage.target_accept, starts)
+        chosen = recipe.using(stage.clusters)
+        program = chosen.build(settings.keep, stage.warmup, stage.target_accept, starts)
         check_memory(settings.chains, 0, {}, Layout(program).size)
         streams = settings.seed_for(STREAMS)
         chains = Chains.start(program, starts, settings.chains, streams, settings.thin)
@@ -90,7 +91,7 @@ def resume(
     resources, saved = Resources.of(threads, executor, progress), header_of(idata)
     fingerprint.require_same(saved, recipe.fingerprints, "this run")
     settings, stage = Settings(**saved["settings"]), Stage(**saved["stage"])
-    program = recipe.compile(settings.keep, stage.warmup, stage.target_accept)
+    program = recipe.using(stage.clusters).compile(settings.keep, stage.warmup, stage.target_accept)
     prints = recipe.fingerprints | fingerprint.of_program(program)
     fingerprint.require_same(saved, prints, "this run")
 
@@ -133,6 +134,7 @@ def _as_saved(
 
 def probed_attrs(recipe: Recipe, run: Run) -> dict[str, Any]:
     """The recipe's attrs, with the faults that the draws alone cannot show."""
+    recipe = recipe.using(run.stage.clusters)
     attrs = recipe.attrs | {"exact": recipe.attrs["exact"] - locked(run)}
     ends = improper_ends(recipe.plan, run.chains)
     return attrs | ({"improper": json.dumps(ends)} if ends else {})
@@ -146,7 +148,11 @@ def _complete(
     begin: Callable[[Stage, float], Run] | None,
 ) -> ArviZData:
     """Make the draws and judge them. A run that can `begin` again goes on until it converges."""
-    attrs, verdict, interruption = recipe.attrs, None, resources.interruption
+    attrs, verdict, interruption = (
+        recipe.using(run.stage.clusters).attrs,
+        None,
+        resources.interruption,
+    )
     groups = None
     from_groups({})  # any slow import comes now, and not after a Ctrl-C
     with closing(resources.bar):
@@ -157,7 +163,7 @@ def _complete(
                 verdict = judge(groups := run.sampled_groups(attrs))
                 if begin is None or "improper" in attrs:
                     break
-                stage = next_stage(run.stage, verdict, run.program, run.settings, run.trace)
+                stage = next_stage(run.stage, verdict, run.program, run.settings, run.trace, recipe)
                 if stage is None:
                     break
                 groups = None

@@ -136,6 +136,7 @@ class _Scan:
     def enter(self, stage: Stage) -> None:
         """Make room for the stage's draws; a new attempt starts the chains again."""
         self.diagnoses.clear()
+        self.recipes = [recipe.using(stage.clusters) for recipe in self.recipes]
         self.attrs = [recipe.attrs for recipe in self.recipes]
         if self.runs and stage.attempt == self.runs[0].stage.attempt:
             for run in self.runs:
@@ -219,7 +220,7 @@ class _Scan:
     def next_stage(self) -> Stage | None:
         """What the first point that needs more asks for."""
         wishes = (
-            next_stage(run.stage, verdict, run.program, self.in_all, run.trace)
+            next_stage(run.stage, verdict, run.program, self.in_all, run.trace, self.recipes[k])
             for k, run in enumerate(self.runs)
             if (verdict := self._diagnosis(k)) and "improper" not in self.attrs[k]
         )

@@ -42,6 +42,11 @@ class Field:
     term: Term
     over: tuple[Term, ...]
 
+    @property
+    def varies(self) -> bool:
+        """Whether the term differs from row to row, for one value of the site."""
+        return any(t.op == "index" for t in walk(self.term, into=lambda t: t is not self.site))
+
 
 @dataclass(frozen=True, eq=False)
 class SwendsenWang(Step):
@@ -116,7 +121,7 @@ def _pair(factor: Factor, variable: Variable, first: Term, second: Term) -> Iter
         varying = _check_form(values, factor, variable)
         fields = {s: f for (s, f), varies in zip(fields.items(), varying, strict=True) if varies}
     coupling = weight * strength
-    if n > 2 and _is_negative(coupling):
+    if n > 2 and is_negative(coupling):
         _refuse(variable, f"{factor.origin} favours unequal neighbours, which needs two levels")
     if coupling is not ZERO:
         yield Bond(first, second, coupling, factor.indices)
@@ -140,7 +145,7 @@ def _check_form(values: np.ndarray, factor: Factor, variable: Variable) -> list[
     return [bool((np.abs(field) > tolerance).any()) for field in (u, v)]
 
 
-def _is_negative(coupling: Term) -> bool:
+def is_negative(coupling: Term) -> bool:
     """Anywhere. One that depends on other unknowns is also watched while the chains run."""
     if coupling.unknowns:
         return coupling.high <= 0 and coupling.low < 0

@@ -25,6 +25,7 @@ class ColouredSweep(Enumerate):
     neighbourhood: Neighbourhood
     stencil: Stencil | None
     classes: tuple[np.ndarray, ...]  # flat positions
+    in_order: bool  # whether it has the kernel of index order, as a named step must
 
     @property
     def order(self) -> np.ndarray:
@@ -69,9 +70,8 @@ def _coloured(step: Enumerate, in_order: bool) -> ColouredSweep | None:
             f"the {len(rest):,} others into {len(classes)}"
         )
     reason = f"{step.reason}; {how}, and the sites of a colour are drawn together"
-    return ColouredSweep(
-        step.variables, step.factors, reason, c, step.level, step.values, near, lattice, classes
-    )
+    plain = step.variables, step.factors, reason, c, step.level, step.values
+    return ColouredSweep(*plain, near, lattice, classes, in_order)
 
 
 def _colours(n: int) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 from ppl_mh.compile.program import Program
 from ppl_mh.results.diagnosis import Verdict
 from ppl_mh.run.memory import memory_limit
+from ppl_mh.run.recipe import Recipe
 from ppl_mh.run.settings import FIRST_DRAWS, Settings
 from ppl_mh.run.terminal import logger
 from ppl_mh.run.trace import Trace, bytes_per_draw
@@ -18,6 +19,7 @@ TARGET_ACCEPTS = (0.95, 0.99)  # of the second and third attempts
 CURABLE = {"rhat", "ess", "burn_in"}
 # Slow chains show these too at first. After so many draws, more will not help.
 PATIENCE = {"stuck": 4000, "drift": 4000, "modes": 16_000}
+SLOW_SWEEPS = 16_000  # so many cost about as much as a whole run with cluster updates
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Stage:
     target_accept: float | None = None
     attempt: int = 0
     discarded: int = 0  # draws that count as warm-up after all
+    clusters: bool = False  # whether fields get cluster updates beside their sweeps
 
 
 def most_draws(program: Program, settings: Settings) -> float:
@@ -41,7 +44,12 @@ def most_draws(program: Program, settings: Settings) -> float:
 
 
 def next_stage(
-    stage: Stage, diagnosis: Verdict, program: Program, settings: Settings, trace: Trace
+    stage: Stage,
+    diagnosis: Verdict,
+    program: Program,
+    settings: Settings,
+    trace: Trace,
+    recipe: Recipe,
 ) -> Stage | None:
     """None ends the run."""
     kinds = {problem.kind for problem in diagnosis.problems}
@@ -53,16 +61,25 @@ def next_stage(
                 f"{fault} Starting again with {warmup:,} warm-up iterations and a target "
                 f"acceptance rate of {target}."
             )
-            return Stage(FIRST_DRAWS, warmup, target, stage.attempt + 1)
+            return Stage(FIRST_DRAWS, warmup, target, stage.attempt + 1, 0, stage.clusters)
         if diagnosis.burn_in and program.marginals and settings.warmup is None:
             warmup += 2 * diagnosis.burn_in * settings.thin  # marginals cannot give draws back
             logger.info(f"Warm-up was too short. Starting again with {warmup:,} iterations.")
-            return Stage(FIRST_DRAWS, warmup, stage.target_accept, stage.attempt + 1)
+            return Stage(
+                FIRST_DRAWS, warmup, stage.target_accept, stage.attempt + 1, 0, stage.clusters
+            )
 
     hopeless = any(stage.draws >= PATIENCE[kind] for kind in kinds & PATIENCE.keys())
-    if hopeless or not kinds & {*CURABLE, *PATIENCE}:
+    if not kinds & {*CURABLE, *PATIENCE}:
         return None
-    if 2 * stage.draws > most_draws(program, settings):
+    at_limit = 2 * stage.draws > most_draws(program, settings)
+    slow = hopeless or at_limit or stage.draws >= SLOW_SWEEPS
+    if slow and not stage.clusters and recipe.clustered:
+        logger.info("One-site updates mix slowly. Starting again with Swendsen–Wang updates too.")
+        return Stage(FIRST_DRAWS, settings.warmup, stage.target_accept, stage.attempt + 1, 0, True)
+    if hopeless:
+        return None
+    if at_limit:
         logger.info(
             f"Stopped at {stage.draws:,} draws, the limit for this model; draws= sets more."
         )
