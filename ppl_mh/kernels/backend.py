@@ -6,7 +6,9 @@ Callers hold numba's compiler lock.
 """
 
 import functools
-from collections.abc import Callable, Iterable
+import gc
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import llvmlite.binding as llvm
@@ -135,6 +137,19 @@ def emit_call(
     return models[signature.return_type].from_data(builder, builder.call(callee, data))
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """numba makes so many objects that searching them for cycles takes a fifth of its time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+@_collector_paused()
 def lower(
     function: Callable,
     symbol: str,
