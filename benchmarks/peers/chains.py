@@ -1,13 +1,14 @@
 """Stationary distribution of a finite chain (construction included); simulation speed."""
 
 import argparse
-import signal
 import time
 
 import numpy as np
 from scipy import sparse
 
-from benchmarks.processes import emit, peak_rss_mb
+from benchmarks.processes import emit
+
+STEPS = 5_000_000
 
 
 def image_chain(beta=0.44):
@@ -17,8 +18,18 @@ def image_chain(beta=0.44):
     logp = beta * (spin * (np.roll(spin, 1, 1) + np.roll(spin, 1, 2))).sum((1, 2))
     to = state[:, None] ^ (1 << np.arange(16))
     move = np.minimum(1, np.exp(logp[to] - logp[:, None])) / 16
-    p = sparse.csr_matrix((move.ravel(), (state.repeat(16), to.ravel())))
-    return (p + sparse.diags(1 - move.sum(1))).tocsr(), np.exp(logp) / np.exp(logp).sum()
+    return from_moves(to, move), np.exp(logp) / np.exp(logp).sum()
+
+
+def random_flips():
+    """The same graph with random probabilities, so that detailed balance is of no use."""
+    to = np.arange(2**16)[:, None] ^ (1 << np.arange(16))
+    return from_moves(to, np.random.default_rng(0).random(to.shape) / 16)
+
+
+def from_moves(to, move):
+    p = sparse.csr_matrix((move.ravel(), (np.arange(len(to)).repeat(to.shape[1]), to.ravel())))
+    return (p + sparse.diags(1 - move.sum(1))).tocsr()
 
 
 def dense_chain(n):
@@ -26,15 +37,19 @@ def dense_chain(n):
     return p / p.sum(1, keepdims=True)
 
 
+CASES = {  # a matrix, and its law if that is known
+    "dense512": lambda: (dense_chain(512), None),
+    "dense2000": lambda: (dense_chain(2000), None),
+    "sparse65536": image_chain,
+    "irreversible65536": lambda: (random_flips(), None),
+}
+
+
 def solver(tool):
     if tool == "quantecon":
         import quantecon
 
         return lambda p: quantecon.MarkovChain(p).stationary_distributions[0]
-    if tool == "pydtmc":
-        import pydtmc
-
-        return lambda p: pydtmc.MarkovChain(p).pi[0]
     from deeptime.markov.tools.analysis import stationary_distribution
 
     if tool == "deeptime_eig":
@@ -42,39 +57,35 @@ def solver(tool):
     return stationary_distribution
 
 
-def timed(f, *args):
-    t = time.perf_counter()
-    return f(*args), time.perf_counter() - t
+def timed(job):
+    """The result of a first call, which may compile or build tables, and the median of 3 more."""
+    result, times = job(), []
+    for _ in range(3):
+        begin = time.perf_counter()
+        job()
+        times.append(time.perf_counter() - begin)
+    return result, float(np.median(times))
+
+
+def stationary(case, solve):
+    matrix, exact = CASES[case]()
+    law, seconds = timed(lambda: solve(matrix))
+    error = abs(law - (law @ matrix if exact is None else exact)).sum() + abs(law.sum() - 1)
+    return {"seconds": seconds} if error < 1e-8 else {"failed": f"the law is off by {error:.1g}"}
 
 
 def main():
     p = argparse.ArgumentParser(description=__doc__)
-    p.add_argument("case", choices=["dense512", "dense2000", "sparse65536"])
-    tools = ["quantecon", "pydtmc", "deeptime", "deeptime_eig", "simulate"]
-    p.add_argument("--tool", choices=tools, default="quantecon")
+    p.add_argument("case", choices=CASES)
+    p.add_argument("tool", choices=["quantecon", "deeptime", "deeptime_eig", "simulate"])
     a = p.parse_args()
-    matrix, exact = image_chain() if "sparse" in a.case else (dense_chain(int(a.case[5:])), None)
-    row = {"case": a.case, "tool": a.tool}
     if a.tool == "simulate":
         import quantecon
 
-        chain, steps = quantecon.MarkovChain(matrix), 5_000_000
-        chain.simulate(10, init=0)
-        row["steps_per_s"] = steps / np.median([timed(chain.simulate, steps, 0)[1] for _ in "abc"])
+        chain = quantecon.MarkovChain(CASES[a.case]()[0])
+        emit({"seconds": timed(lambda: chain.simulate(STEPS, init=0))[1]})
     else:
-        solve, row["import_s"] = timed(solver, a.tool)
-        row["first_call_s"] = timed(solve, dense_chain(8))[1]  # any JIT compilation
-        signal.alarm(60)  # give up: ends this process
-        try:
-            pi, seconds = timed(solve, matrix)
-            if seconds < 5:
-                seconds = np.median([seconds, timed(solve, matrix)[1], timed(solve, matrix)[1]])
-            row |= {"seconds": seconds, "residual_l1": np.abs(pi @ matrix - pi).sum()}
-            if exact is not None:
-                row["error_l1"] = np.abs(pi - exact).sum()
-        except Exception as error:  # a refusal is a result
-            row["failed"] = f"{type(error).__name__}: {error}"[:200]
-    emit(row | {"rss_mb": peak_rss_mb()})
+        emit(stationary(a.case, solver(a.tool)))
 
 
 if __name__ == "__main__":

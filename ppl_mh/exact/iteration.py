@@ -18,11 +18,14 @@ ACCURACY = 1e-6  # the bound on each entry's relative error; the true error is f
 ROUNDS = 8
 SWEEPS = 10
 RESTARTS = 15
+SETTLED = 3e-14  # a relative residual that is little more than rounding
 
 
 class Iteration:
-    def __init__(self, A: sparse.csr_array, leak: np.ndarray) -> None:
-        self.A = off_diagonal(A)
+    def __init__(
+        self, A: sparse.csr_array, leak: np.ndarray, guess: np.ndarray | None = None
+    ) -> None:
+        self.A, self.guess = off_diagonal(A), guess
         self.D = self.A.sum(axis=1) + leak
 
     def solve(self, b: np.ndarray) -> np.ndarray:
@@ -31,7 +34,43 @@ class Iteration:
         return _solve(self.A, self.D, b)
 
     def solve_left(self, b: np.ndarray) -> np.ndarray:
-        return _solve(self.A.T.tocsr(), self.D, b)
+        back = self.A.T.tocsr()
+        if self.guess is None:
+            return _solve(back, self.D, b)
+        return _solve_positive(_divided(back, self.D), b / self.D, self.guess.copy())
+
+
+@np.errstate(all="ignore")
+def rough_visits(P: sparse.csr_array) -> tuple[np.integer, np.ndarray | None]:
+    """A state that is entered often and, if sweeps settle, the visits between returns to it.
+
+    Iteration is only as accurate as that return is quick. Sweeps over the whole of an irreducible
+    chain settle as fast as it mixes, which is far sooner; but they prove nothing.
+    """
+    moves = off_diagonal(P)
+    out, flow = moves.sum(axis=1), np.ones(P.shape[0])
+    back, nothing = _divided(moves, out).T.tocsr(), np.zeros(P.shape[0])
+    steps = np.empty((SWEEPS, len(flow)))
+    for _ in range(ROUNDS):
+        for step in steps:
+            step[:] = flow
+            gauss_seidel(back.indptr, back.indices, back.data, nothing, flow, 1)
+            np.subtract(flow, step, out=step)
+        steps /= flow
+        if not (change := abs(steps[-1]).max()) > SETTLED:
+            break
+        # Reduced-rank extrapolation: the mixture of the iterates that a sweep changes least.
+        turns = steps[:-1] - steps[-1]
+        if change < 1 and np.isfinite(gram := turns @ turns.T).all():
+            shares = np.linalg.lstsq(gram, turns @ steps[-1], rcond=1e-14)[0]
+            flow *= np.maximum(1 + shares.cumsum() @ steps[1:], 0.1)
+    busy, visits = flow.argmax(), flow / out
+    return busy, visits / visits[busy] if change < 1e-3 else None
+
+
+def _divided(A: sparse.csr_array, D: np.ndarray) -> sparse.csr_array:
+    """D⁻¹A."""
+    return sparse.csr_array((A.data / D.repeat(np.diff(A.indptr)), A.indices, A.indptr), A.shape)
 
 
 def _solve(A: sparse.csr_array, D: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -42,8 +81,8 @@ def _solve(A: sparse.csr_array, D: np.ndarray, b: np.ndarray) -> np.ndarray:
         return answer
     if not positive.all():
         A, D, b = A[positive][:, positive], D[positive], b[positive]
-    jump, b = sparse.diags_array(1 / D) @ A, b / D
-    x = _solve_positive(jump, abs(b))
+    jump, b = _divided(A, D), b / D
+    x = _solve_positive(jump, abs(b), np.zeros(len(b)))
     if (b < 0).any():
         scale, x = x, np.zeros(len(b))
         for _ in range(3):
@@ -53,15 +92,16 @@ def _solve(A: sparse.csr_array, D: np.ndarray, b: np.ndarray) -> np.ndarray:
     return answer
 
 
-def _solve_positive(jump: sparse.csr_array, b: np.ndarray) -> np.ndarray:
+def _solve_positive(jump: sparse.csr_array, b: np.ndarray, x: np.ndarray) -> np.ndarray:
     """Sweeps find the size of each entry, and Krylov steps then correct it in relative terms."""
-    x = np.zeros(len(b))
     for _ in range(ROUNDS):
+        if x.any() and abs((b + jump @ x - x) / x).max() < SETTLED:
+            break
         gauss_seidel(jump.indptr, jump.indices, jump.data, b, x, SWEEPS)
         if not x.min() > 1e-290:
             continue
         residual = (b + jump @ x - x) / x
-        if abs(residual).max() < 1e-14:
+        if abs(residual).max() < SETTLED:
             break
         change, converged = _correction(jump, x, residual, 1e-7)
         x *= np.maximum(1 + change, 1e-3)

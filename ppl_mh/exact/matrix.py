@@ -173,6 +173,8 @@ def stochastic(P: Matrix, name: str, labels: Any) -> Matrix:
             hint = "; the columns sum to 1, but the matrix is read by rows, so transpose it"
         elif not is_exact(P) and abs(sums[i] - 1) < 0.02:
             hint = "; if the entries were rounded, give fractions or divide each row by its sum"
+        elif not is_exact(P) and 2 <= sums[i] < np.inf:
+            hint = "; if the entries are counts or percentages, divide each row by its sum"
         refuse(i, f"sums to {total}, not 1{hint}")
     return P
 

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from ppl_mh.errors import ModelError
 from ppl_mh.exact.elimination import DenseElimination, SparseElimination, TooLarge
-from ppl_mh.exact.iteration import Iteration
+from ppl_mh.exact.iteration import Iteration, rough_visits
 from ppl_mh.exact.matrix import (
     DENSE_STATES,
     Matrix,
@@ -16,7 +16,6 @@ from ppl_mh.exact.matrix import (
     dense,
     is_exact,
     is_zero,
-    off_diagonal,
 )
 from ppl_mh.exact.rational import ExactSolver
 from ppl_mh.exact.structure import Structure
@@ -34,10 +33,16 @@ class Visits:
     """Products with N = (I − P[inside, inside])⁻¹, the mean visits before leaving `inside`.
 
     Every state inside must be able to leave. Vectors run over all states, and are 0 outside.
-    `killing` is an added chance of leaving at each step.
+    `killing` is an added chance of leaving at each step. Iteration for `left` starts at `guess`.
     """
 
-    def __init__(self, P: Matrix, inside: np.ndarray, killing: float | np.ndarray = 0) -> None:
+    def __init__(
+        self,
+        P: Matrix,
+        inside: np.ndarray,
+        killing: float | np.ndarray = 0,
+        guess: np.ndarray | None = None,
+    ) -> None:
         self.inside = np.flatnonzero(inside)
         self._solver: Any = None
         self._methods: list[Callable[[], Any]] = []
@@ -51,7 +56,8 @@ class Visits:
         self._methods = [lambda: _eliminate(A, leak)]
         if not isinstance(A, np.ndarray) and len(leak) > DENSE_STATES:
             place = 0 if A.nnz > MANY_MOVES * len(leak) else 1
-            self._methods.insert(place, lambda: Iteration(A, leak))
+            start = None if guess is None else guess[inside]
+            self._methods.insert(place, lambda: Iteration(A, leak, start))
 
     def right(self, b: np.ndarray) -> np.ndarray:
         return self._apply("solve", b)
@@ -128,24 +134,17 @@ def _irreducible_law(P: Matrix) -> np.ndarray:
     """π is proportional to the mean visits between two visits to any one state."""
     n = P.shape[0]
 
-    def seen_from(state: int | np.integer) -> np.ndarray:
-        visits = Visits(P, all_but(state, n)).left(dense(P[[int(state)]])[0])
+    def seen_from(state: int | np.integer, guess: np.ndarray | None = None) -> np.ndarray:
+        visits = Visits(P, all_but(state, n), guess=guess).left(dense(P[[int(state)]])[0])
         visits[state] = 1
         return visits / visits.sum()
 
     if is_exact(P):
         return seen_from(n - 1) if n > 1 else P[0]
     try:
-        return seen_from(n - 1 if isinstance(P, np.ndarray) or n <= DENSE_STATES else _busy(P))
+        if isinstance(P, np.ndarray) or n <= DENSE_STATES:
+            return seen_from(n - 1)
+        return seen_from(*rough_visits(P))
     except OutOfRange:
         # That state is too rare to wait for. Take the one most visited in a very long life.
         return seen_from(Visits(P, np.ones(n, bool), killing=1e-250).left(np.ones(n)).argmax())
-
-
-def _busy(P: sparse.csr_array) -> np.integer:
-    """A state that is entered often, for iteration is only as accurate as its return is quick."""
-    moves = off_diagonal(P)
-    out, flow = moves.sum(axis=1), np.ones(P.shape[0])
-    for _ in range(40):
-        flow = (flow + (flow / out) @ moves) / 2
-    return flow.argmax()

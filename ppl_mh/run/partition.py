@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from ppl_mh.algebra.terms import count, walk
+from ppl_mh.derive.gaps import ignorable
 from ppl_mh.errors import ModelError
 from ppl_mh.language.binding import Bound
 from ppl_mh.language.joint import Joint
@@ -77,11 +78,12 @@ def log_partition(
 
 def _without_gaps(joint: Joint) -> Joint:
     """The density of a gap on which nothing depends integrates to 1."""
-    gaps = {v.array for v in joint.variables if v.predictive}
+    gaps = ignorable(joint)
+    own = {id(f) for factors in gaps.values() for f in factors}
     return replace(
         joint,
-        variables=tuple(v for v in joint.variables if not v.predictive),
-        factors=tuple(f for f in joint.factors if gaps.isdisjoint(f.term.unknowns)),
+        variables=tuple(v for v in joint.variables if v not in gaps),
+        factors=tuple(f for f in joint.factors if id(f) not in own),
         definitions=(),
     )
 

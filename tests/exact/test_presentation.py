@@ -34,12 +34,22 @@ def read(tmp_path):
         (",1,2|1,0.5,0.5|2,1,0", ["1", "2"]),
         ("1,2|0.5,0.5|1,0", ["1", "2"]),
         ("a;b|0,5;0,5|1;0", ["a", "b"]),
+        ("   0.5000   0.5000|   1.0000        0", [0, 1]),
+        ('"","V1","V2"|"1",0.5,0.5|"2",1,0', ["1", "2"]),
+        ('"a","b"|"a",0.5,0.5|"b",1,0', ["a", "b"]),
+        (",a,b|0,0.5,0.5|1,1,0", ["a", "b"]),
+        (",0,1|a,0.5,0.5|b,1,0", ["a", "b"]),
+        (",a,b|a,50%,50.0 %|b,100%,", ["a", "b"]),
     ],
 )
 def test_layouts(read, text, states):
     chain = read(text)
     assert chain.states == states
     assert_allclose(chain.P, [[0.5, 0.5], [1, 0]])
+
+
+def test_an_empty_first_cell_is_not_a_corner(read):
+    assert_allclose(read(",0.5,0.5|1,,|0.2,,0.8").P, [[0, 0.5, 0.5], [1, 0, 0], [0.2, 0, 0.8]])
 
 
 def test_fractions_stay_exact(read):
@@ -56,6 +66,10 @@ def test_fractions_stay_exact(read):
         ("1,0|0,1|1,0", "square"),
         ("0.2,0.8|0.5,0.5|1,0", "square"),
         ("a,b,c|0.5,0.5,0|1,0,0", "square"),
+        (",a,b,Total|a,0.5,0.5,1|b,1,0,1", "2 rows and 3 columns"),
+        (",a,b|a,0.5,|b,1,0", r"row 0 \(state 'a'\) of P sums to 0\.5"),
+        ("7,3|4,1", "counts"),
+        (",A,B|b,0.5,0.5|a,1,0", "must label both"),
         (",a,c|a,0.5,0.5|b,1,0", "'b' must label both"),
     ],
 )

@@ -39,6 +39,10 @@ def assert_close(found, expected, method):
         (ising(3, 400), np.log(2) + 18 * 400),
         (mh.Model("a in Range(6); b in Range(6); require a + b == 5"), np.log(6)),
         (mh.Model("p ~ Bernoulli(0.5); y ~ Binomial(2, (1 + p)/4)", {"y": 2}), np.log(5 / 32)),
+        (
+            mh.Model("b in Range(1, 3); y[i] ~ DiscreteUniform(0, b)", {"y": [1, np.nan]}),
+            np.log(1 / 2 + 1 / 3),
+        ),
         (mh.Model("x in FiniteSet(0.5, 2)", logp="log(x) + 7"), np.log(2.5) + 7),
     ],
 )
