@@ -133,6 +133,9 @@ class TextReader:
                 return self.log(left, values) + self.log(right, values)
             case ast.Call(ast.Name("exp"), [exponent]):
                 return self.read(exponent, values)
+            case ast.BinOp(base, ast.Pow(), exponent):
+                weight = self.read(exponent, values)
+                return weight and weight * np.log(abs(self.read(base, values)))
         return np.log(self.read(node, values))
 
     def span(self, limit, values):

@@ -103,7 +103,7 @@ def test_what_is_shown_agrees_with_the_joint(name):
 @pytest.mark.parametrize("name", ["coal", "newts", "orchards", "pixels", "pumps"])
 def test_the_examples_agree_with_the_joint(name):
     m = mh.load(Path(__file__).parents[2] / "models" / f"{name}.toml")
-    starts = complete_starts(m._bound.joint, 1, np.random.SeedSequence(0), {})
+    starts = complete_starts(m._bound.joint, 1, np.random.SeedSequence(1), {})
     assert_right(m, {array: np.array(x[0], float) for array, x in starts.items()})
 
 
