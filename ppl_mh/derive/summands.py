@@ -9,7 +9,7 @@ from ppl_mh.algebra.arithmetic import add, factors, may_be_log_zero, mul, partit
 from ppl_mh.algebra.functions import difference, gap
 from ppl_mh.algebra.logic import compare, either, equal, negate, require, where
 from ppl_mh.algebra.sums import open_sum, rebuild, rewrite, substitute
-from ppl_mh.algebra.terms import FALSE, INFINITY, ZERO, Term, ordered, walk
+from ppl_mh.algebra.terms import FALSE, INFINITY, ONE, TRUE, ZERO, Term, ordered, walk
 from ppl_mh.language.joint import Factor, Origin
 
 Summand = tuple[Term, tuple[Term, ...]]
@@ -109,8 +109,14 @@ def _adds_sums(term: Term) -> bool:
 def _constraints(condition: Term, weights: list[Term], over: tuple[Term, ...]) -> Iterator[Summand]:
     excuses = [negate(w) if w.boolean else equal(w, 0) for w in weights]
     for clause in (c for part in factors(condition) for c in _clauses(part)):
-        if (term := require(either(clause, *excuses))).unknowns:
+        if (term := require(either(clause, *excuses))).unknowns and not _holds_either_way(clause):
             yield term, ordered(term.indices.intersection(over))
+
+
+def _holds_either_way(test: Term) -> bool:
+    """Whether a test such as 0 <= p + (1 - 2p) z holds at both values of a binary element."""
+    bits = (t for t in walk(test) if t.op == "element" and t.integer and (t.low, t.high) == (0, 1))
+    return any(all(substitute(test, {z: v}) is TRUE for v in (ZERO, ONE)) for z in bits)
 
 
 def _clauses(test: Term) -> Iterator[Term]:

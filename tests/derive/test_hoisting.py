@@ -7,6 +7,7 @@ import ppl_mh as mh
 from ppl_mh.algebra.numeric import evaluate
 from ppl_mh.algebra.terms import count, walk
 from ppl_mh.derive.plan import prepare
+from ppl_mh.derive.summands import is_constraint
 
 RANDOM, N = np.random.default_rng(0), 600
 RING = np.roll(np.eye(30), 1, 0) + np.roll(np.eye(30), -1, 0)
@@ -40,7 +41,7 @@ def test_the_same_density_on_fewer_rows(case):
     joint = mh.Model(PRIORS + text, DATA)._bound.joint
     factors, rng = prepare(joint), np.random.default_rng(1)
     states = [
-        {v.array: rng.uniform(0.5, 2, v.array.shape) for v in joint.variables} for _ in range(4)
+        {v.array: rng.uniform(0.3, 0.9, v.array.shape) for v in joint.variables} for _ in range(4)
     ]
     before, after = (
         np.array([log_density(f, s) for s in states]) for f in (joint.factors, factors)
@@ -48,3 +49,11 @@ def test_the_same_density_on_fewer_rows(case):
     np.testing.assert_allclose(np.diff(after), np.diff(before), rtol=1e-9)
     assert max(count(f.indices) for f in factors) <= most
     assert not any(t.op == "logdet" and t.unknowns for f in factors for t in walk(f.term))
+
+
+@pytest.mark.parametrize(
+    ("chance", "bounded"), [("p + (1 - 2*p)*z[i]", False), ("p + z[i]/2", True)]
+)
+def test_a_bound_is_dropped_only_if_it_holds_at_both_levels(chance, bounded):
+    model = mh.Model(f"p ~ Beta(1, 1); z[i] in Range(2); dead[i] ~ Bernoulli({chance})", DATA)
+    assert any(map(is_constraint, prepare(model._bound.joint))) == bounded
