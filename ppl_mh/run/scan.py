@@ -1,5 +1,6 @@
 """`scan`: a run for each value of some numbers in the data, all kept in step."""
 
+import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
@@ -207,14 +208,10 @@ class _Scan:
             with ThreadPoolExecutor(MOST_TASKS, "ppl_mh") as pool:
                 list(pool.map(step, range(len(self.runs))))
 
-    def _sampled(self, k: int) -> dict[str, xr.Dataset]:
-        self.runs[k].seconds = self.seconds
-        return self.runs[k].sampled_groups(self.attrs[k])
-
     def _diagnosis(self, k: int) -> Verdict:
         if k not in self.diagnoses:
             self.attrs[k] = probed_attrs(self.recipes[k], self.runs[k])
-            self.diagnoses[k] = judge(self._sampled(k))
+            self.diagnoses[k] = judge(self.runs[k].sampled_groups(self.attrs[k]))
         return self.diagnoses[k]
 
     def next_stage(self) -> Stage | None:
@@ -234,15 +231,28 @@ class _Scan:
             lines.append(f"Nor at {'; '.join(map(self.grid.describe, rest))}.")
         return "\n".join(lines)
 
+    def _joined_attrs(self) -> dict[str, Any]:
+        """The first point's, with the faults of any, so that `diagnose` agrees with the warning."""
+        joined = self.attrs[0] | {"exact": set.intersection(*(a["exact"] for a in self.attrs))}
+        for kind in ("improper", "missed"):
+            found: dict[str, Any] = {}
+            for k, (attrs, run) in enumerate(zip(self.attrs, self.runs, strict=True)):
+                before = {v.name: k * v.array.size for v in run.joint.variables}
+                for name, at in json.loads(attrs.get(kind, "{}")).items():
+                    moved = at + before[name] if kind == "missed" else (at[0] + before[name], at[1])
+                    found.setdefault(name, moved)
+            joined |= {kind: json.dumps(found)} if found else {}
+        return joined
+
     def groups(self) -> dict[str, xr.Dataset]:
         grid, groups = self.grid, {}
-        exact = set.intersection(*(attrs["exact"] for attrs in self.attrs))
-        self.attrs = [recipe.attrs | {"exact": exact} for recipe in self.recipes]
-        sampled = [self._sampled(k) for k in range(len(self.runs))]
+        attrs = self._joined_attrs()
+        sampled = [run.sampled_groups(attrs) for run in self.runs]
         data = [data_groups(run.joint) for run in self.runs]
         for parts, join in ((sampled, grid.join), (data, grid.join_data)):
             for name in (name for name in parts[0] if all(name in part for part in parts)):
                 groups[name] = join([part[name] for part in parts])
+        groups["posterior"].attrs["sampling_time"] = self.seconds
         if self.exchange:
             swaps = self.exchange.swaps()
             swapped = np.full((len(grid.axes), *swaps.shape[:2], len(self.runs)), np.nan, "float32")

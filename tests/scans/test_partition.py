@@ -12,7 +12,8 @@ from tests.scans.models import ising, ising_log_z, torus_log_z
 pytestmark = pytest.mark.filterwarnings("error::ppl_mh.ConvergenceWarning")
 ISING_32 = 951.6421  # Kaufman 1949, at beta = 0.44
 HARD_SQUARES = mh.Model(
-    "s[i,j] in Range(2); require s[i,j] + s[(i+1) % 6, j] < 2; require s[i,j] + s[i, (j+1) % 6] < 2",
+    "s[i,j] in Range(2); require s[i,j] + s[(i+1) % 6, j] < 2\n"
+    "require s[i,j] + s[i, (j+1) % 6] < 2",
     indices={"i": 6, "j": 6},
 )
 POTTS = mh.Model(

@@ -1,5 +1,7 @@
 """Each point of a scan has its own target, with replica exchange or without."""
 
+import re
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -26,6 +28,16 @@ def test_a_lattice(swaps, steps):
     options = {"exchange": swaps, "steps": steps, "keep": {"s": "none", "m": "none"}}
     bond = scan(ising(4), {"beta": BETAS}, **options)["bond"]
     assert_mean(bond, [ising_bond(4, beta) for beta in BETAS], 1000)
+
+
+def test_a_sum_that_a_sweep_keeps_up_is_swapped_too():
+    n, b = 20, np.array([0.5, 1, 1.5])
+    text = "s[i] in FiniteSet(-1, 1); square = Sum(s[i], i)^2"
+    model = mh.Model(text, {"b": 1.0}, logp="b*square/40", indices={"i": n})
+    square = (2 * np.arange(n + 1) - n) ** 2
+    weights = stats.binom(n, 0.5).pmf(range(n + 1)) * np.exp(np.outer(b, square) / 40)
+    draws = scan(model, {"b": b}, exchange=True, keep={"s": "none"})
+    assert_mean(draws["square"], weights @ square / weights.sum(axis=1), 1000)
 
 
 def test_a_definition_belongs_to_the_state_that_was_swapped_in():
@@ -159,8 +171,9 @@ def test_the_default_length_is_that_of_the_slowest_point():
 def test_a_warning_names_the_point(model, fault):
     init = {"a": 1, "b": 4} if fault == "never moved" else None
     with pytest.warns(mh.ConvergenceWarning, match=rf"(?s)^At c = 0\.5: .*{fault}") as caught:
-        model.scan({"c": [3, 0.5]}, 3000, seed=1, init=init)
+        idata = model.scan({"c": [3, 0.5]}, 3000, seed=1, init=init)
     assert "c = 3" not in str(caught[0].message)
+    assert re.search(rf"{fault}.*\[0\.5\]|\[0\.5\].*{fault}", mh.diagnose(idata).verdict)
 
 
 @pytest.mark.parametrize(
