@@ -55,3 +55,9 @@ def test_a_local_level_matches_its_marginal_likelihood():
     assert draws["q"].min() > 1e-3  # a step that is fooled by rounding falls to 1e-17
     assert_moments(draws["q"], *weighted(q, weights), least_ess=1000)
     assert_moments(draws["r"], *weighted(r, weights), least_ess=1000)
+
+
+def test_no_chain_is_left_up_an_exponential_wall():
+    model, truth = textbook.spline_counts()
+    log_rate = model.sample(20, chains=24, seed=1, check=False).posterior["log_rate"]
+    assert np.abs(log_rate.mean("draw") - truth["log_rate"]).max() < 1.5

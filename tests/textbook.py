@@ -76,6 +76,19 @@ def unlike_scales():
     return model, {"beta": beta, "sigma": 1}
 
 
+def spline_counts():
+    """Unscaled columns put an ordinary start at a rate of e^70."""
+    rng, x = np.random.default_rng(8), np.linspace(0, 10, 60)
+    text = """
+    tau ~ HalfNormal(1); a ~ Normal(0, 5); b[k] ~ Normal(0, tau)
+    log_rate[i] = a + Sum(B[i,k]*b[k], k)
+    y[i] ~ Poisson(exp(log_rate[i]))
+    """
+    B = np.maximum(x[:, None] - np.arange(20) / 2, 0)
+    model = mh.Model(text, {"B": B, "y": rng.poisson(np.exp(2 + np.sin(x)))})
+    return model, {"log_rate": 2 + np.sin(x)}
+
+
 def local_level():
     rng = np.random.default_rng(6)
     level = np.cumsum(rng.normal(0, 0.2, 200))

@@ -7,7 +7,7 @@ from ppl_mh.kernels.nuts.centring import SUMS
 from ppl_mh.kernels.nuts.chain import FIELDS, Chain, Vector, as_chain, method
 from ppl_mh.kernels.nuts.metric import guess_scale
 from ppl_mh.kernels.nuts.proposal import MAX_DIMENSION, propose
-from ppl_mh.kernels.nuts.search import search
+from ppl_mh.kernels.nuts.search import retreat, search
 from ppl_mh.kernels.nuts.step_size import natural_step_size, tune_step_size
 from ppl_mh.kernels.nuts.trajectory import MAX_DEPTH, nuts
 from ppl_mh.kernels.nuts.vectors import assign
@@ -35,8 +35,8 @@ def allocate(
 ) -> np.ndarray:
     """The whole state and workspace of a new chain.
 
-    `cost` is a rough count of the operations in one evaluation of the density. A small block
-    that `searches` may begin warm-up from a far better mode than the one nearest its start.
+    `cost` is a rough count of the operations in one evaluation of the density. A chain that
+    `searches` may leave its start for a far better one before warm-up.
     """
     capacity = min(warmup // 2, 256, 2**17 // d)
     axes = min(d, 2 * capacity)
@@ -71,7 +71,7 @@ def allocate(
         "cost": cost,
         "hierarchical": hierarchical,
         "capacity": capacity,
-        "searches": searches and warmup > 0 and d <= MAX_DIMENSION and not hierarchical,
+        "searches": searches and warmup > 0,
     }
     state = np.zeros(size)
     state[[FIELDS[name] for name in fields]] = list(fields.values())
@@ -99,8 +99,10 @@ def _reset_stats(chain: Chain) -> None:
 @method("void(uint64*, int64*, int64, float64*)")
 def _begin(chain: Chain, rng: Vector, A: Vector, gradient: int, io: Vector) -> None:
     """Guess a metric, and halve the step size until a single step is likely to be accepted."""
-    guess_scale(chain)
     if chain.searches:
+        retreat(chain, A, gradient, io)
+    guess_scale(chain)
+    if chain.searches and chain.d <= MAX_DIMENSION and not chain.hierarchical:
         search(chain, rng, A, gradient, io)
     open_window(chain)
     chain.step_size = natural_step_size(chain)

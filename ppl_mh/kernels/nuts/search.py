@@ -15,6 +15,20 @@ from ppl_mh.kernels.random import uniform
 MAX_CLIMBS, CONFIRMATIONS = 6, 2
 MAX_PASSES, MAX_STRIDES = 8, 400
 MARGIN = 8.0  # in log density and in log mass
+STEEP_DEPTH, STEEP_RATIO = 1e4, 8.0  # halving divides a Gaussian's log density by only 4
+
+
+@method("void(int64*, int64, float64*)")
+def retreat(chain: Chain, A: Vector, gradient: int, io: Vector) -> None:
+    """Halve a start that is far up a wall as steep as exp(x), down which NUTS only creeps."""
+    while chain.log_density < -STEEP_DEPTH:
+        assign(io, chain.point, chain.d)
+        multiply(io, 0.5, chain.d)
+        height = call(gradient, A, 0, 0)
+        if not chain.log_density / STEEP_RATIO < height < math.inf:
+            break
+        assign(chain.point, io, 2 * chain.d)
+        chain.log_density = height
 
 
 @method("float64(int64*, int64, float64*)")
