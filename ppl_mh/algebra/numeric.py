@@ -13,8 +13,19 @@ from scipy import special
 
 from ppl_mh.algebra.arithmetic import strong_zeros
 from ppl_mh.algebra.catalogue import FUNCTIONS
-from ppl_mh.algebra.sums import scatter
-from ppl_mh.algebra.terms import MATRIX_FUNCTIONS, Array, Term, count, index, ordered
+from ppl_mh.algebra.logic import where
+from ppl_mh.algebra.sums import scatter, substitute
+from ppl_mh.algebra.terms import (
+    INFINITY,
+    MATRIX_FUNCTIONS,
+    TRUE,
+    Array,
+    Term,
+    count,
+    index,
+    node,
+    ordered,
+)
 
 State = Mapping[Array, np.ndarray]
 Grid = dict[Term, Any]  # index -> its values, shaped to broadcast
@@ -134,11 +145,12 @@ class _Evaluator:
     def _tabulate(self, term: Term, free: tuple[Term, ...]) -> np.ndarray:
         if term.op == "sum":
             return self._sum(term, free)
+        if term.op == "largest":
+            return self._largest(term, free)
         values = self.table(term.args[0], (*free, *term.bound))
         if term.op in MATRIX_FUNCTIONS:
             return _matrix_function(term.op, values)
-        axes = tuple(range(len(free), values.ndim))
-        return values.max(axes) if term.op == "largest" else special.logsumexp(values, axes)
+        return special.logsumexp(values, tuple(range(len(free), values.ndim)))
 
     def _sum(self, term: Term, free: tuple[Term, ...]) -> np.ndarray:
         subscripts, indices, body = scatter(term, free)
@@ -150,13 +162,35 @@ class _Evaluator:
             if subscripts == free:
                 out[place[: len(free)]] += values.sum(tuple(range(len(free), len(indices))))
                 continue
-            where = [
-                np.broadcast_to(self.value(s, known) - i.range.start, shape).astype(np.intp)
-                for s, i in zip(subscripts, free, strict=True)
-            ]
-            flat = np.ravel_multi_index(tuple(where), out.shape, mode="clip")
-            out += np.bincount(flat.ravel(), values.ravel(), out.size).reshape(out.shape)
+            flat = self._positions(subscripts, free, known, shape)
+            out += np.bincount(flat, values.ravel(), out.size).reshape(out.shape)
         return out
+
+    def _largest(self, term: Term, free: tuple[Term, ...]) -> np.ndarray:
+        """The largest in each group takes one pass over the rows, as the sum does."""
+        body = term.args[0]
+        guarded = body.op == "where" and body.args[2] is -INFINITY
+        guard, value = body.args[:2] if guarded else (TRUE, body)
+        subscripts, indices, guard = scatter(node("sum", (guard, *term.bound)), free)
+        pinned = {i: s for i, s in zip(free, subscripts, strict=True) if s is not i}
+        body = where(guard, substitute(value, pinned), -INFINITY)
+        out = np.full([len(i.range) for i in free], -np.inf)
+        for _, grid in blocks(indices):
+            known = self.fixed | grid
+            shape = np.broadcast_shapes(*(axis.shape for axis in grid.values()))
+            values = np.broadcast_to(self.value(body, known), shape).ravel()
+            np.maximum.at(out.reshape(-1), self._positions(subscripts, free, known, shape), values)
+        return out
+
+    def _positions(
+        self, subscripts: tuple[Term, ...], free: tuple[Term, ...], known: Grid, shape: Any
+    ) -> np.ndarray:
+        """Where each point of a block falls in a flat table over the free indices."""
+        flat = np.zeros(shape, np.intp)
+        for s, i in zip(subscripts, free, strict=True):
+            place = np.asarray(self.value(s, known) - i.range.start).astype(np.intp)
+            flat = flat * len(i.range) + np.clip(place, 0, len(i.range) - 1)
+        return flat.ravel()
 
 
 def _clamp(terms: tuple[Term, ...], values: list[Any], shape: tuple[int, ...]) -> tuple[Any, ...]:

@@ -167,7 +167,8 @@ _WHOLE_IF_ARGUMENTS_ARE = {"+", "*", "abs", "min", "max", "mod", "sum", "largest
 
 def node(op: str, args: tuple[Term, ...] = (), value: Any = None) -> Term:
     """The one term with these parts, as given: nothing is simplified."""
-    identity = (op, args, value, type(value))
+    # A Fraction's own hash is slow, and fails while the interpreter shuts down.
+    identity = op, args, value.as_integer_ratio() if type(value) is Fraction else value, type(value)
     if (term := _SHARED.get(identity)) is not None:
         return term
     term = Term()

@@ -17,6 +17,7 @@ from ppl_mh.compile.memory import Memory
 from ppl_mh.compile.program import Program
 from ppl_mh.compile.routine import Routine
 from ppl_mh.derive.collapse import separable
+from ppl_mh.derive.conditional import defined
 from ppl_mh.derive.gaps import ignorable
 from ppl_mh.derive.hoisting import hoist
 from ppl_mh.derive.sites import site_step
@@ -43,7 +44,9 @@ class LogDensity:
         if not variables:
             raise ModelError("log_density needs a continuous unknown, and this model has none")
         factors, constant = _marginal(joint)
-        target = unconstrain(hoist(factors), variables, centre=False)
+        hoisted = hoist(factors)
+        constant += _constant(hoisted)  # such as the residual of a sum of squares
+        target = unconstrain(hoisted, variables, centre=False)
         positions = {t.variable: t.position for t in target.transforms}
         jacobian = (Factor(*part, _JACOBIAN) for t in target.transforms for part in t.jacobian)
         self._constants = constant, constant + _split(jacobian)[1]
@@ -170,8 +173,11 @@ def _split(given: Iterable[Factor]) -> tuple[list[Factor], float]:
     mark = Array("mark", integer=True, low=1, high=2)[()]
     marked = split(replace(f, term=mark * f.term) for f in given)
     parts = [replace(f, term=substitute(f.term, {mark: ONE})) for f in marked]
-    constants = (total(f.term, *f.indices) for f in parts if not f.term.unknowns)
-    return list(split(parts)), sum(float(evaluate(term)) for term in constants)
+    return list(split(parts)), _constant(parts)
+
+
+def _constant(factors: Iterable[Factor]) -> float:
+    return sum(float(evaluate(total(f.term, *f.indices))) for f in factors if not f.term.unknowns)
 
 
 def _marginal(joint: Joint) -> tuple[list[Factor], float]:
@@ -193,7 +199,7 @@ def _marginal(joint: Joint) -> tuple[list[Factor], float]:
                 f"{why}. Use sample, or give {variable.name} as data"
             )
         c = step.conditional
-        weight = substitute(c.log_density, {c.site.new[0]: step.values[0]})
+        weight = defined(substitute(c.log_density, {c.site.new[0]: step.values[0]}))
         origin = Origin(f"{variable.name} summed out")
         summed, more = _split(
             [Factor(reduction("logsumexp", weight, step.level), c.site.indices, origin)]

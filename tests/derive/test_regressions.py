@@ -101,3 +101,23 @@ def test_a_coupling_that_is_a_sum_still_gives_bonds():
     text = "J ~ Uniform(0, 1); s[i] in Range(3)"
     model = mh.Model(text, logp=f"(0.2 + J)*({bonds})", indices={"i": 5})
     assert "bonds" in str(model.explain([mh.SwendsenWang("s")]))
+
+
+def test_the_density_keeps_the_residual_of_a_sum_of_squares():
+    g, y = np.array([0, 0, 1, 0, 1, 1]), np.array([1.6, -1, 0.8, 2.7, -0.4, 3])
+    model = mh.Model("a[j] ~ Normal(0, 1); y[i] ~ Normal(a[g[i]], 1)", {"g": g, "y": y})
+    a = np.array([0.3, -0.8])
+    expected = stats.norm.logpdf(a).sum() + stats.norm.logpdf(y, a[g]).sum()
+    assert model.log_density()(a) == pytest.approx(expected)
+
+
+def test_the_density_sums_only_over_levels_where_it_is_defined():
+    text = "a ~ DiscreteUniform(-1, 1); m ~ Normal(0, 1); y ~ Normal(m + sqrt(a), 1)"
+
+    def expected(x):
+        return stats.norm.logpdf(x[0]) + np.log(stats.norm.pdf(2, x[0] + np.arange(2)).sum() / 3)
+
+    x = np.array([0.3])
+    value, gradient = mh.Model(text, {"y": 2}).log_density().value_and_gradient(x)
+    assert value == pytest.approx(expected(x))
+    assert gradient == pytest.approx(optimize.approx_fprime(x, expected), 1e-5)
