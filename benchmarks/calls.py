@@ -1,6 +1,6 @@
 """What a user does with draws: diagnostics, plots, the report, densities and predictions.
 
-Each fit has 4 chains of 1,000 draws. `first` is the seconds of a first call with an empty cache,
+Each fit has 4 chains of 1,000 draws. `first` is the seconds of a first call on a new model,
 imports and compilation included. `seconds` is the least of the later calls, ours and PyMC's alike.
 """
 

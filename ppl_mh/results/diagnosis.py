@@ -142,7 +142,7 @@ def _diagnose(groups: dict[str, xr.Dataset], tabulate: bool) -> Diagnosis:
     draws, warmup = Draws(groups.get("posterior")), Draws(groups.get("warmup_posterior"))
     summaries = [m for m in marginals(groups.get("marginals")) if m.name not in draws.values]
     problems = [*_sampler_problems(stats), *(p for m in summaries for p in marginal_problems(m))]
-    problems += _improper_problems(attrs, draws)
+    problems += _probed_problems(attrs, draws)
     notes = list(_run_notes(attrs, stats, draws))
     notes += [f"{m.name} is judged only by the chains' agreement on marginals." for m in summaries]
     moved = any(m.variance.any() for m in summaries)
@@ -262,12 +262,18 @@ def _sampler_problems(stats: xr.Dataset) -> Iterator[Problem]:
         yield problem("nan", f"The density was NaN at {count:,} of the points proposed")
 
 
-def _improper_problems(attrs: dict[Any, Any], draws: Draws) -> Iterator[Problem]:
+def _probed_problems(attrs: dict[Any, Any], draws: Draws) -> Iterator[Problem]:
     """What `sample` learnt from the density itself."""
+
+    def label(e: Element) -> str:
+        return draws.label(e) if e.variable in draws.values else e.variable
+
+    if missed := json.loads(attrs.get("missed", "{}")):
+        finding = "A constraint keeps the chains from a likely region of {names}"
+        yield problem("modes", finding, [label(Element(*place)) for place in missed.items()])
     ends = json.loads(attrs.get("improper", "{}"))
     for end in dict.fromkeys(end for _, end in ends.values()):
-        lost = [Element(name, i) for name, (i, own) in ends.items() if own == end]
-        names = [draws.label(e) if e.variable in draws.values else e.variable for e in lost]
+        names = [label(Element(name, i)) for name, (i, own) in ends.items() if own == end]
         yield problem("improper", f"The density does not fall off as {{names}} nears {end}", names)
 
 

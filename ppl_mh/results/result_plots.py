@@ -89,7 +89,7 @@ def lattice_panels(draws: Draws, last: xr.Dataset) -> list[Panel]:
         for mean in [draws.values[name].mean(axis=(0, 1))]
     ]
     return means + [
-        (f"{name}: last state of the first chain", array.isel(chain=0))
+        (f"{name}: last state", array.isel(chain=0))
         for name, array in last.data_vars.items()
         if "chain" in array.dims and array.ndim > 1 and array.size and array.dtype.kind in "biuf"
     ]
@@ -98,7 +98,8 @@ def lattice_panels(draws: Draws, last: xr.Dataset) -> list[Panel]:
 def draw_panels(figure: "Figure", panels: list[Panel]) -> None:
     for ax, (text, array) in zip(_flow(figure, len(panels), 3.6), panels, strict=True):
         while array.ndim > 2:
-            array, text = array[array.shape[0] // 2], f"{text}, middle slice"
+            dim, middle = array.dims[0], len(array) // 2
+            array, text = array[middle], f"{text} at {dim} = {array.get_index(dim)[middle]}"
         values = plottable(np.atleast_1d(array.values).astype(float))
         if array.ndim == 2:
             squarish = max(values.shape) < 4 * min(values.shape)

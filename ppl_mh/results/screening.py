@@ -100,7 +100,7 @@ def _batch_moments(x: np.ndarray, centre: np.ndarray) -> np.ndarray:
     dtype = np.float32 if x.dtype.itemsize == 1 else np.float64
     centre = centre.astype(dtype)
     for at in product(blocks(chains, length * size, TILE), blocks(batches, width * size, TILE)):
-        tile = x[at].astype(dtype)
+        tile: np.ndarray = x[at].astype(dtype)
         tile -= centre
         sums[0][at], sums[1][at] = (
             np.einsum("cbdk->cbk", tile),

@@ -146,7 +146,7 @@ def test_a_seed_fixes_the_draws():
         (None, "-x^2", "no prior to split"),
         ("x in Reals", None, "flat density on an unbounded set"),
         ("x ~ Normal(0, 1)", "-x^4", "raw term"),
-        ("x ~ Normal(w, 1); w ~ Normal(x, 1)", None, "in order"),
+        ("x ~ Normal(w, 1); w ~ Normal(x, 1)", None, "depends on x itself"),
         ("x[i] ~ Normal(x[(i+1) % 3]/2, 1)", None, "in order"),
         ("x ~ Normal(0, 1); require x > 9", None, "require x > 9.* cannot be satisfied"),
         ("x ~ Truncated(StudentT(50, 0, 1), lower=30)", None, "too little mass"),

@@ -6,7 +6,7 @@ import xarray as xr
 
 from ppl_mh.algebra.terms import Array, Term, ordered, walk
 from ppl_mh.language.binding import Bound
-from ppl_mh.language.joint import Joint, Quantity
+from ppl_mh.language.joint import Joint, Quantity, Variable
 from ppl_mh.language.namespace import Entry
 from ppl_mh.results.inference_data import ArviZData
 from ppl_mh.run.predictive.posterior import Posterior, at_each_point, whole_if
@@ -45,7 +45,8 @@ def _reading_stored(bound: Bound, posterior: Posterior) -> Bound:
 
 def _dims(joint: Joint, term: Term) -> dict[Term, tuple[str, str]]:
     """The free indices, each with a dim of its own and that of an axis that it runs over."""
-    named = (*joint.variables, *joint.definitions, *joint.observed, *joint.constants)
+    named: list[Variable | Quantity] = [*joint.variables, *joint.definitions]
+    named += [*joint.observed, *joint.constants]
     by_name = {q.name: q for q in named}
     axes = [
         (i, dim, own)

@@ -259,7 +259,8 @@ def _named(
 ) -> Units:
     joint, assembly = bound.joint, bound.assembly
     known: dict[str, tuple[str, int]] = {}  # an index or a dim -> the dim and its length
-    for q in (*read, *joint.variables, *joint.observed):
+    arrays: list[Variable | Quantity] = [*read, *joint.variables, *joint.observed]
+    for q in arrays:
         for k, (i, dim) in enumerate(zip(q.indices, q.dims, strict=True)):
             for name in (dim, *(m for m in assembly.axes[q.name, k].members if isinstance(m, str))):
                 known.setdefault(name, (dim, len(i.range)))

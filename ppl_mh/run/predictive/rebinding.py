@@ -79,8 +79,8 @@ class Rebinding:
         )
         families = [innermost(s.right)[0] for s in self.outline.stated(name, "~")]
         if any(family.rank and family.space != "real" for family in families):
-            pairs = zip(self.axes(name), shape, strict=True)
-            self.lengths |= {axis: n for axis, n in pairs if not axis.by_column}
+            sizes = zip(self.axes(name), shape, strict=True)
+            self.lengths |= {axis: n for axis, n in sizes if not axis.by_column}
             return
         pairs = zip(self.axes(name), column.labels, strict=True)
         labels = tuple(None if axis in self.lengths else own for axis, own in pairs)
@@ -192,7 +192,7 @@ class NewData(Rebinding):
 
     def _check_seen(self, axis: Axis, unseen: np.ndarray, dim: str) -> None:
         if len(unseen) and (unknowns := self._unknowns_on(axis)) and not self.draw_levels:
-            known = [] if axis.labels is None or not is_text(axis.labels) else axis.labels
+            known = axis.labels.tolist() if axis.labels is not None and is_text(axis.labels) else []
             raise ModelError(
                 f"the fit never saw {dim} {listed(unseen)}, so it has no {', '.join(unknowns)} "
                 f'there; new_levels="draw" draws them from the model'
@@ -245,7 +245,7 @@ class NewData(Rebinding):
         filled = np.zeros(shape, bool)
         for part in parts:
             places = [
-                np.arange(n) if own is None else positions(keys, own)
+                np.arange(n) if own is None or keys is None else positions(keys, own)
                 for own, keys, n in zip(labels, part.labels, shape, strict=True)
             ]
             target = np.ix_(*(place[place >= 0] for place in places))

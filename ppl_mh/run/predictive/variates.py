@@ -51,7 +51,7 @@ def draw(law: Distribution, x: Term, fresh: Term, known: Term) -> Body:
         case "MvNormal":
             return _normal(law, x, fresh, known)
         case "Dirichlet":
-            return _dirichlet(law.a, *law.own, x)
+            return _dirichlet(law.a, law.own[0], x)
         case "Multinomial":
             return _multinomial(law, x)
         case "Wishart" | "InverseWishart" as name:
@@ -93,7 +93,7 @@ def _truncated(law: Distribution, x: Term) -> Body:
 def draw_flat(law: Distribution, x: Term) -> Body:
     """Draw evenly on a set. A bound that moves is left to the constraints."""
     if law.space == "simplex":
-        return _dirichlet(ONE, *law.own, x)
+        return _dirichlet(ONE, law.own[0], x)
     if law.levels:
         chosen = apply("floor", size(len(law.levels)) * variate("uniform"))
         return [_loop((), (x, data("levels", law.levels)[chosen]))]
