@@ -1,20 +1,23 @@
 """`sample` and `resume`: from a Recipe to ArviZ data."""
 
 import json
+import math
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
+import xarray as xr
 
 from ppl_mh.errors import ModelError
 from ppl_mh.results.diagnosis import judge
 from ppl_mh.results.inference_data import ArviZData, from_groups, to_groups
 from ppl_mh.run.chains import Chains, Layout
 from ppl_mh.run.convergence.improper import improper_ends
-from ppl_mh.run.convergence.scouts import locked
-from ppl_mh.run.convergence.stopping import Stage, next_stage
+from ppl_mh.run.convergence.islands import cut_off
+from ppl_mh.run.convergence.scouts import locked, missed
+from ppl_mh.run.convergence.stopping import MOST_DRAWS, Stage, next_stage
 from ppl_mh.run.groups import data_groups
 from ppl_mh.run.memory import check_memory, check_size
 from ppl_mh.run.recipe import Recipe
@@ -136,8 +139,19 @@ def probed_attrs(recipe: Recipe, run: Run) -> dict[str, Any]:
     """The recipe's attrs, with the faults that the draws alone cannot show."""
     recipe = recipe.using(run.stage.clusters)
     attrs = recipe.attrs | {"exact": recipe.attrs["exact"] - locked(run)}
-    ends = improper_ends(recipe.plan, run.chains)
-    return attrs | ({"improper": json.dumps(ends)} if ends else {})
+    faults = {
+        "improper": improper_ends(recipe.plan, run.chains),
+        "missed": missed(run) or cut_off(recipe.plan, run.chains),
+    }
+    return attrs | {kind: json.dumps(found) for kind, found in faults.items() if found}
+
+
+def _thinned(groups: dict[str, xr.Dataset]) -> dict[str, xr.Dataset]:
+    """Ranking one element's draws takes many times their memory, so of a huge run take some."""
+    posterior = groups["posterior"]
+    if (step := math.ceil(posterior.sizes["draw"] / MOST_DRAWS)) <= 1:
+        return groups
+    return groups | {"posterior": posterior.isel(draw=slice(None, None, step))}
 
 
 def _complete(
@@ -160,7 +174,8 @@ def _complete(
         try:
             while (check or begin) and not interruption.requested:
                 attrs = probed_attrs(recipe, run)
-                verdict = judge(groups := run.sampled_groups(attrs))
+                groups = run.sampled_groups(attrs)
+                verdict = judge(_thinned(groups))
                 if begin is None or "improper" in attrs:
                     break
                 stage = next_stage(run.stage, verdict, run.program, run.settings, run.trace, recipe)

@@ -84,10 +84,10 @@ class ProgressBar:
         if self.wanted is False or perf_counter() < self.due:
             return
         if self.bar is None:
-            self._open()
+            self._open(description, done, total)
         self.bar.update(self.task, description=description, completed=done, total=total)
 
-    def _open(self) -> None:
+    def _open(self, description: str, done: int, total: int) -> None:
         from rich.console import Console
         from rich.progress import MofNCompleteColumn, Progress
 
@@ -99,7 +99,7 @@ class ProgressBar:
             refresh_per_second=4,
             redirect_stdout=False,
         )
-        self.task = self.bar.add_task("")
+        self.task = self.bar.add_task(description, completed=done, total=total)
         self.bar.start()
 
     def close(self) -> None:

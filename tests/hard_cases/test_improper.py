@@ -38,6 +38,20 @@ IMPROPER = {
             "data": {"y": [0.3, -1.2, 0.8, 1.9]},
         },
     ),
+    "a group with no events": (
+        "b[9]",
+        {
+            "statements": "b[j] in Reals; y[j] ~ Poisson(exp(b[j]))",
+            "data": {"y": [*range(1, 10), 0]},
+        },
+    ),
+    "flat degrees of freedom": (
+        "b",
+        {
+            "statements": "b in Interval(1, oo); y[i] ~ StudentT(b, 0, 1)",
+            "data": {"y": [0.1, 5, -8, 0.3, 1, -0.5, 20, -0.2]},
+        },
+    ),
     "a count": ("b", {"statements": "b in Range(1, oo)", "logp": "-log(b)"}),
 }
 

@@ -60,6 +60,25 @@ def test_a_support_in_two_pieces():
         )
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a ~ Normal(0, 9); b ~ Normal(a, 3); require Abs(a - b) < 1; require (a < 3) + (a > 9) > 0",
+        "a ~ Poisson(20); b ~ Poisson(20); require Abs(a - b) < 2; require (a < 15) + (a > 18) > 0",
+    ],
+    ids=["real", "whole"],
+)
+def test_an_island_that_no_chain_starts_on_is_found(text):
+    with pytest.warns(mh.ConvergenceWarning, match="constraint keeps the chains from .* a"):
+        idata = mh.Model(text).sample(2000, seed=1, init={"a": 1, "b": 1})
+    assert not mh.diagnose(idata).converged
+
+
+def test_an_island_with_no_mass_is_no_cause_for_doubt():
+    text = "a ~ Normal(0, 1); b ~ Normal(a, 1); require Abs(a - b) < 1; require Abs(a - 7) > 3"
+    assert_mean(run(mh.Model(text))["a"], 0, least_ess=1000)
+
+
 def test_a_frozen_part_beside_a_moving_one_does_not_pass():
     m = mh.Model("a in Range(6); b in Range(6); require a + b == 5; x ~ Normal(a, 1)")
     with pytest.warns(mh.ConvergenceWarning, match=r"\ba\b"):

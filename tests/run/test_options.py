@@ -110,6 +110,34 @@ def test_a_default_run_stops_short_of_the_memory_limit(monkeypatch):
         assert NORMAL.sample(**SLOW)["posterior"].sizes["draw"] == 1000
 
 
+def test_the_check_of_a_huge_run_takes_little_memory():
+    NORMAL.sample(seed=1)
+    tracemalloc.start()
+    x = NORMAL.sample(2 * 10**6, seed=1)["posterior"]["x"]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert x.shape == (4, 2 * 10**6)
+    assert peak < 4 * x.nbytes  # ranking them all would take 9 times
+
+
+@pytest.mark.parametrize(
+    ("line", "file"),
+    [
+        ("0::/job/step", "job/memory.max"),
+        ("4:memory:/job/step", "memory/job/memory.limit_in_bytes"),
+    ],
+)
+def test_a_batch_job_has_the_memory_limit_of_its_control_group(line, file, tmp_path):
+    for name, text in {
+        "proc/self/cgroup": f"1:cpu:/\n{line}\n",
+        "sys/fs/cgroup/job/step/memory.max": "max\n",
+        f"sys/fs/cgroup/{file}": "4000\n",
+    }.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert memory._group_limit(tmp_path) == 4000
+
+
 def test_many_short_chains_cost_little_beside_their_draws():
     NORMAL.sample(4, warmup=1, check=False)
     tracemalloc.start()

@@ -1,4 +1,5 @@
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pytest
@@ -6,7 +7,7 @@ import pytest
 import ppl_mh as mh
 from ppl_mh.algebra.numeric import evaluate_batch
 from ppl_mh.algebra.sums import total
-from ppl_mh.run.starts import find_starts
+from ppl_mh.run.starts import find_starts, search
 from ppl_mh.run.starts.hazards import Rows
 
 CHAINS = 6
@@ -60,8 +61,28 @@ def test_a_start_is_matched_by_label():
 
 
 def test_constraints_that_contradict_are_named():
-    with pytest.raises(mh.ModelError, match="No valid start.*require"):
+    with pytest.raises(mh.ModelError, match=r"No valid start.*require"):
         starts_of(joint_of("x in Reals; y in Reals; require x < y; require y < x"))
+
+
+def test_groups_that_share_no_row_are_mended_in_one_round(monkeypatch):
+    rng, groups = np.random.default_rng(0), 20_000
+    data = {"g": np.arange(3 * groups) % groups, "y": rng.poisson(50, 3 * groups)}
+    joint = joint_of("n[j] ~ Poisson(3); p ~ Beta(1, 1); y[i] ~ Binomial(n[g[i]], p)", data)
+    monkeypatch.setattr(search, "repair", partial(search.repair, rounds=2))  # one is to confirm
+    n, _ = starts_of(joint, 2).values()
+    assert (n[:, data["g"]] >= data["y"]).all()
+
+
+def test_mending_a_start_takes_less_memory_than_many_rows_do():
+    y = np.linspace(1, 500, 5 * 10**6)
+    joint = joint_of("b ~ Exponential(1); y[i] ~ Uniform(0, b)", {"y": y})
+    tracemalloc.start()
+    [b] = starts_of(joint, 2).values()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (b >= 500).all()
+    assert peak < y.nbytes
 
 
 def test_a_field_that_cannot_fail_is_never_evaluated(monkeypatch):

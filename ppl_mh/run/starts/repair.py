@@ -30,13 +30,14 @@ def repair(
     values: Values,
     free: Mapping[Variable, np.ndarray],
     rng: np.random.Generator,
+    rounds: int = MOST_ROUNDS,
 ) -> np.ndarray:
     """Change `values` in place, where each unknown is free. Returns the chains that fail."""
     active = np.arange(len(next(iter(values.values()))))
     rows = sum(count(hazard.indices) for hazard in hazards)
     best, stalled = np.full(len(active), np.inf), 0
     linear_parts = cache(_linear_parts)
-    for age in range(MOST_ROUNDS):
+    for age in range(rounds):
         state = {array: x[active] for array, x in values.items()}
         search = _Search(hazards, state, len(active), rng, linear_parts)
         penalty, suspects = search.survey()

@@ -14,6 +14,7 @@ from ppl_mh.run.starts.hazards import Hazard, Rows, Values, doubtful, hazards, s
 from ppl_mh.run.starts.repair import repair
 
 ATTEMPTS = 2
+FEW_ROUNDS = 50  # of repair, where some starts may be dropped
 GROUP = 2**20  # elements repaired at once
 VALUES_SHOWN = 8
 
@@ -40,6 +41,18 @@ def complete_starts(
     for start in range(0, len(failed), step):
         _mend(everything, values, free, failed[start : start + step], rng)
     return values
+
+
+def made_valid(joint: Joint, values: Values, rng: np.random.Generator) -> Values:
+    """Those of these starts that a short repair makes possible."""
+    free = {v: np.ones(len(values[v.array]), bool) for v in joint.variables}
+    failed = repair(_risks(hazards(joint)), values, free, rng, FEW_ROUNDS)
+    return {array: np.delete(x, failed, axis=0) for array, x in values.items()}
+
+
+def _risks(everything: Sequence[Hazard]) -> list[Hazard]:
+    """What is finite over the unknowns' whole ranges can never fail."""
+    return [h for h in everything if h.term.unknowns and not surely_finite(h.term, {})]
 
 
 def _failing_chains(
@@ -74,8 +87,7 @@ def _mend(
     chains: np.ndarray,
     rng: np.random.Generator,
 ) -> None:
-    # What is finite over the unknowns' whole ranges can never fail.
-    risks = [h for h in everything if h.term.unknowns and not surely_finite(h.term, {})]
+    risks = _risks(everything)
     for attempt in range(ATTEMPTS):
         state = {array: x[chains] for array, x in values.items()}
         movable = {variable: mask[chains] for variable, mask in free.items()}
