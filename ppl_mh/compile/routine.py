@@ -101,7 +101,7 @@ class Routine(Expressions):
 
     def assign(self, target: Term, value: Term | str) -> None:
         if isinstance(value, Term):
-            exact = value.integer and self.memory.address(target.value)[1] != "float64"
+            exact = self.memory.address(target.value)[1] != "float64" and value.integer
             value = (self.whole if exact else self.real)(self.with_matrices(value))
         self.line(f"{self.place(target)} = {value}")
         self.wrote(target.value, CHANCE)
