@@ -14,9 +14,11 @@ def test_traces_and_marginals_are_those_of_the_draws():
     angles = Sum(J*cos(s[i,j] - 2*s[i, (j+1) % N]) + exp(b*s[i,j]/100), i, j)
     weighted = Sum(s[i,j]*s[i, (j+1) % N]/(j + 1.5) + log(j + 101 + s[i,j]), i, j)
     guarded = Sum((s[i,j] > 0)*log(s[i,j]), i, j)
+    sparse = Sum(A[i,j]*s[i,j]*s[i, (j+1) % N], i, j)
     b ~ Normal(0, 1)
     """
-    data, indices = {"M": 5, "N": 401, "J": 0.7}, {"i": "M", "j": "N"}
+    A = np.random.default_rng(0).normal(-2, 1, (5, 401)).clip(0)
+    data, indices = {"M": 5, "N": 401, "J": 0.7, "A": A}, {"i": "M", "j": "N"}
     model = mh.Model(text, data, logp="mixed/100 + bright/200", indices=indices)
     options = {"chains": 1, "seed": 1, "check": False}
     posterior = model.sample(5, keep={"s": "draws"}, **options).posterior
@@ -30,6 +32,7 @@ def test_traces_and_marginals_are_those_of_the_draws():
         "bright": s + 100,
         "angles": 0.7 * np.cos(s - 2 * np.roll(s, -1, 2)) + np.exp(b * s / 100),
         "weighted": s * np.roll(s, -1, 2) / (j + 1.5) + np.log(j + 101 + s),
+        "sparse": A * s * np.roll(s, -1, 2),
         "guarded": (s > 0) * np.log(100),
     }
     for name, values in terms.items():

@@ -96,5 +96,5 @@ class _Lists:
             self._span(r, f"{ends}[{b}]", f"{ends}[{b} + 1]"),
         ):
             slot = f"{constant(f, 'slots', slots)}[{f.whole(r)}]"
-            target = block.weight(slot, level and f.whole(substitute(level, at)))
+            target = block.weight(slot, f.whole(substitute(level, at)) if level else None)
             f.line(f"{target} += {f.real(substitute(weight, at))}")

@@ -76,7 +76,8 @@ class Table:
         others = term.unknowns - {t.value for t in neighbours}
         most = min(MOST_ENTRIES, x.array.size // SITES_PER_ENTRY) if others else MOST_ENTRIES
         keys: list[Term] = []  # the last moves fastest
-        at, strides, kinds = {}, {}, None
+        strides: dict[Term, int] = {}
+        at, kinds = {}, None
         for group in groups:
             strides |= dict.fromkeys(group, count(keys))
             keys.insert(0, key := index(f" key{len(keys)}", len(group) * (block.levels - 1) + 1))

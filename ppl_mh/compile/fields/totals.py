@@ -12,12 +12,14 @@ from ppl_mh.algebra.terms import ONE, Array, Term, count, index, size, walk
 from ppl_mh.compile.fields.lookups import with_lookups
 from ppl_mh.compile.routine import Routine
 from ppl_mh.compile.staging import arrange, is_costly
+from ppl_mh.derive.fields.neighbours import MOST_SCANNED, listed
 from ppl_mh.derive.sites import MOST_LEVELS, level_count
 from ppl_mh.language.joint import Variable
 
 LEAST_TERMS = 1024
 LEAST_LINE = 16
 MOST_PASSES = 8
+SPARSE = 16  # entries, for each that is not zero
 
 
 def with_totals(f: Routine, terms: list[Term], variables: Iterable[Variable]) -> list[Term]:
@@ -42,6 +44,7 @@ def with_totals(f: Routine, terms: list[Term], variables: Iterable[Variable]) ->
         return add(*(weight * summed(add(*parts), t.bound) for weight, parts in groups.items()))
 
     def summed(body: Term, over: tuple[Term, ...]) -> Term:
+        body, over = _without_zeros(body, over)
         body = with_lookups(f, body, finite, count(over))
         costly = any(map(is_costly, walk(body, into=lambda t: t.unknowns)))
         return total(body, *over) if costly else _total(f, body, over)
@@ -51,6 +54,18 @@ def with_totals(f: Routine, terms: list[Term], variables: Iterable[Variable]) ->
 
 def _is_plain(t: Term) -> bool:
     return not any(u.bound for u in walk(t.args[0])) and not any(a.definition for a in t.unknowns)
+
+
+def _without_zeros(body: Term, over: tuple[Term, ...]) -> tuple[Term, tuple[Term, ...]]:
+    """A sum over a sparse matrix, as one over the list of its entries."""
+    known = partition(body, lambda t: not t.unknowns)[0]
+    if known.indices != set(over) or count(over) > MOST_SCANNED or may_be_undefined(body):
+        return body, over
+    places = np.flatnonzero(evaluate(known, over))
+    if not 0 < SPARSE * len(places) <= count(over):
+        return body, over
+    row = index(" row", len(places))
+    return substitute(body, listed(over, places, row)), (row,)
 
 
 def _total(f: Routine, body: Term, over: tuple[Term, ...]) -> Term:
