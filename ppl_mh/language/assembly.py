@@ -18,7 +18,7 @@ from ppl_mh.language.energies import check_energy
 from ppl_mh.language.holes import Holes, gather_holes, with_gaps
 from ppl_mh.language.joint import Joint, Quantity, Variable
 from ppl_mh.language.labels import find_gaps, is_text
-from ppl_mh.language.limits import MAX_ELEMENTS
+from ppl_mh.language.limits import EXACT, MAX_ELEMENTS
 from ppl_mh.language.namespace import Namespace
 from ppl_mh.language.ordering import components
 from ppl_mh.language.outline import Outline, innermost
@@ -26,7 +26,13 @@ from ppl_mh.language.regions import Region, coverage, first_element, region_of, 
 from ppl_mh.language.syntax import Mistake, Statement, blame
 from ppl_mh.language.translation import Scope, Sketcher, Translator
 from ppl_mh.language.typeset import typeset
-from ppl_mh.language.unknowns import Hull, assumed_hull, check_assumptions, stated_hull
+from ppl_mh.language.unknowns import (
+    Hull,
+    assumed_hull,
+    check_assumptions,
+    inductive_hull,
+    stated_hull,
+)
 
 
 class Assembly:
@@ -91,7 +97,8 @@ class Assembly:
                 top, used = subscript.high, where(context, subscript, -1)
                 if used.indices and not used.unknowns and 0 < count(used.indices) <= MAX_ELEMENTS:
                     top = float(evaluate(reduction("largest", used, *ordered(used.indices))))
-                axis.length = max(axis.length or 0, int(np.clip(top, -1, 2**53)) + 1)
+                top = -1 if math.isnan(top) else min(max(top, -1), EXACT)
+                axis.length = max(axis.length or 0, int(top) + 1)
 
     def _refuse_cycle(self, group: list[str]) -> None:
         """The product of conditionals that go round in a circle is not the joint they came from."""
@@ -121,12 +128,12 @@ class Assembly:
                 if name in self.outline.columns:
                     self._observe(name, random, shape)
                     if covered is not None:
-                        self.partly[name] = np.count_nonzero(covered)
+                        self.partly[name] = int(covered.sum())
                 elif len(random) == len(regions):
                     if covered is not None:
                         hint = "; subscripts are positions, from 0, and an index runs over them all"
                         raise Mistake(f"no statement covers {first_element(name, ~covered)}{hint}")
-                    self._add_unknown(name, stated_hull(random, self.namespace))
+                    self._add_unknown(name, inductive_hull(random, self.namespace))
                 else:
                     defined[name] = [r for r in regions if r not in random]
                     partial |= {name} if covered is not None else set()
@@ -208,7 +215,9 @@ class Assembly:
 
     def _collect(self, density: Factors) -> Joint:
         outline, entries = self.outline, self.namespace.entries
-        definitions, observed, constants = [], [], []
+        definitions: list[Quantity] = []
+        observed: list[Quantity] = []
+        constants: list[Quantity] = []
         for name, rank in outline.ranks.items():
             if name not in entries or (name in outline.unknowns and name not in self.holes):
                 continue

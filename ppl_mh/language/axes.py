@@ -27,6 +27,11 @@ class Axis:
     labels: np.ndarray | None = None
     by_column: bool = False  # its columns hold labels, not positions
 
+    def labelled_like(self, other: "Axis") -> bool:
+        if self.labels is None or other.labels is None:
+            return self.labels is other.labels
+        return np.array_equal(self.labels, other.labels)
+
 
 class Axes:
     def __init__(self, outline: Outline) -> None:
@@ -223,8 +228,7 @@ class Axes:
 
     def _describe(self, axis: Axis) -> str:
         indices = [m for m in axis.members if isinstance(m, str)]
-        name, k = axis.members[0] if not indices else ("", 0)  # type: ignore[misc]
-        return f"the index {indices[0]}" if indices else f"axis {k} of {name}"
+        return f"the index {indices[0]}" if indices else "axis {1} of {0}".format(*axis.members[0])
 
     def is_open(self, axis: Axis) -> bool:
         """Whether the axis may be just as long as its subscripts need."""
@@ -277,9 +281,7 @@ class Axes:
 
     def _fits(self, dim: str, axis: Axis, taken: set[str]) -> bool:
         other = self._dims.get(dim, axis)
-        same = other is axis or (
-            other.length == axis.length and np.array_equal(other.labels, axis.labels)  # type: ignore[arg-type]
-        )
+        same = other is axis or (other.length == axis.length and other.labelled_like(axis))
         return same and dim not in taken and dim not in RESERVED
 
     @property

@@ -99,7 +99,7 @@ def spread_over_unknowns(terms: Iterable[Term], reach: int) -> list[Term]:
                     f"the unknowns here take over {MAX_GUESSES:,} values together, too many to "
                     "check; keep a subscript in range with Min and Max, and end a Piecewise in True"
                 )
-            near = np.arange(low, high + 1) if t.low <= reach and -reach <= t.high else []
+            near = np.arange(low, high + 1) if t.low <= reach and -reach <= t.high else np.empty(0)
             far = np.clip([-(2**50), 2**50], t.low, t.high)
             values = np.unique(np.concatenate([near, far]))
             stand_ins[t] = data("", values)[index(f" {len(stand_ins)}", len(values))]

@@ -10,7 +10,7 @@ from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedToken
 
 from ppl_mh.language.hints import FUNCTIONS, syntax_hint
 from ppl_mh.language.joint import Origin
-from ppl_mh.language.limits import MAX_CHARACTERS, MAX_DEPTH, MAX_STATEMENTS, MAX_TOKENS
+from ppl_mh.language.limits import EXACT, MAX_CHARACTERS, MAX_DEPTH, MAX_STATEMENTS, MAX_TOKENS
 from ppl_mh.language.syntax import Mistake, Position, Statement, Syntax, literal, located
 
 GRAMMAR = r"""
@@ -121,7 +121,7 @@ class _Builder(Transformer[Token, Any]):
         value = float(parts[0])
         if math.isinf(value):
             raise Mistake("the number is too large; infinity is written oo", _at(parts[0]))
-        return literal(int(value) if parts[0].isdigit() and value < 2**53 else value, _at(parts[0]))
+        return literal(int(value) if parts[0].isdigit() and value < EXACT else value, _at(parts[0]))
 
     def reference(self, parts: list[Any]) -> Syntax:
         name, at = str(parts[0]), _at(parts[0])

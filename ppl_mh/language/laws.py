@@ -12,7 +12,7 @@ from ppl_mh.algebra.sums import fresh, substitute
 from ppl_mh.algebra.terms import INFINITY, ONE, ZERO, Array, Term, index
 from ppl_mh.language.distributions import FAMILIES, Distribution
 from ppl_mh.language.distributions.unnamed import Unnamed
-from ppl_mh.language.limits import MAX_LEVELS, MAX_ORDER
+from ppl_mh.language.limits import EXACT, MAX_LEVELS, MAX_ORDER
 from ppl_mh.language.outline import SETS, family_of, innermost
 from ppl_mh.language.regions import Region
 from ppl_mh.language.syntax import Mistake, Syntax, suggestion
@@ -160,7 +160,7 @@ def _levels(values: list[Any]) -> Unnamed:
         raise Mistake(f"the set must list between 1 and {MAX_LEVELS:,} finite numbers")
     levels = np.unique(np.array(values, float))
     low, high = float(levels[0]), float(levels[-1])
-    if np.any(levels % 1):
+    if np.any(levels % 1) or max(-low, high) >= EXACT:
         return Unnamed.on(low, high, levels=tuple(levels.tolist()))
     unbroken = len(levels) == high - low + 1
     return Unnamed.on(low, high, "integer", levels=None if unbroken else tuple(map(int, levels)))

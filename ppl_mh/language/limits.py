@@ -1,5 +1,7 @@
 """The limits on a model's size, far above real use. docs/language.md lists them."""
 
+EXACT = 2**53  # whole numbers below this are exact in double precision
+
 MAX_CHARACTERS = 100_000  # of one text
 MAX_TOKENS = 20_000  # names, numbers and signs in one text
 MAX_STATEMENTS = 1000  # in one text

@@ -120,7 +120,7 @@ class Namespace:
         """A column of labels, as positions along a labelled axis."""
         assert axis.labels is not None
         for (other, twin), array in self.codes.items():
-            if other == name and np.array_equal(twin.labels, axis.labels):  # type: ignore[arg-type]
+            if other == name and twin.labelled_like(axis):
                 return array
         values, column = self.complete(name), self.outline.columns[name]
         if column.coded and values is column.values:

@@ -132,4 +132,5 @@ def _order(
 
 
 def _can_hold(condition: Term, context: Term) -> bool:
-    return failure(*spread_over_unknowns([negate(condition), context], 1000)) is not None
+    absent, context = spread_over_unknowns([negate(condition), context], 1000)
+    return failure(absent, context) is not None

@@ -134,7 +134,7 @@ def _narrowed(region: Region) -> Region:
         if not cuts:
             continue
         holds = truth(mul(*cuts), (i,))
-        first, n = int(holds.argmax()) if holds.size else 0, np.count_nonzero(holds)
+        first, n = int(holds.argmax()) if holds.size else 0, int(holds.sum())
         if not holds[first : first + n].all():
             continue
         change = {i: index(i.name, i.range.start + first + n, i.range.start + first)}

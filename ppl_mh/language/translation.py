@@ -22,7 +22,14 @@ from ppl_mh.language.checks import (
     value_at,
 )
 from ppl_mh.language.distributions import FAMILIES
-from ppl_mh.language.limits import MAX_CASES, MAX_ELEMENTS, MAX_PARTS, MAX_TERMS, MAX_WRITTEN_DEPTH
+from ppl_mh.language.limits import (
+    EXACT,
+    MAX_CASES,
+    MAX_ELEMENTS,
+    MAX_PARTS,
+    MAX_TERMS,
+    MAX_WRITTEN_DEPTH,
+)
 from ppl_mh.language.namespace import Namespace
 from ppl_mh.language.outline import check_rank
 from ppl_mh.language.syntax import Mistake, Syntax, suggestion
@@ -191,7 +198,7 @@ class Translator:
     def _is_exhaustive(self, conditions: list[Term], after: Scope) -> bool:
         if TRUE in conditions or any(negate(c) in conditions for c in conditions):
             return True
-        return failure(*spread_over_unknowns([negate(after.context)], 1000)) is None
+        return failure(spread_over_unknowns([negate(after.context)], 1000)[0]) is None
 
     def _reduction(self, tree: Syntax, scope: Scope) -> Term:
         over, guard = [], TRUE
@@ -216,15 +223,14 @@ class Translator:
             return i, i, TRUE
         first, last = (self._integer(self.term(end, scope), scope, "a limit") for end in limit.args)
         width = add(last, *(-t for t in (first.args if first.op == "+" else [first])))
+        start, stop, offset, inside = first.low, last.high + 1, number(0), True
         if is_constant(first) and is_constant(last):
-            start, stop, offset, inside = whole_number(first), whole_number(last) + 1, 0, False
+            start, stop, inside = whole_number(first), whole_number(last) + 1, False
         elif is_constant(width):
             start, stop, offset, inside = 0, whole_number(width) + 1, first, False
-        else:
-            start, stop, offset, inside = first.low, last.high + 1, 0, True  # type: ignore[assignment]
-        if not stop - start <= MAX_ELEMENTS or max(abs(start), abs(stop)) > 2**53:
+        if not stop - start <= MAX_ELEMENTS or max(abs(start), abs(stop)) > EXACT:
             raise Mistake(f"the sum may run over more than {MAX_ELEMENTS:,} values", limit.at)
-        i = fresh(index(limit.value, stop, start), scope.indices)
+        i = fresh(index(limit.value, int(stop), int(start)), scope.indices)
         return i, i + offset, compare("<=", first, i) * compare("<=", i, last) if inside else TRUE
 
     def _integer(self, term: Term, scope: Scope, role: str) -> Term:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ppl_mh.algebra.numeric import evaluate
@@ -11,12 +11,11 @@ from ppl_mh.errors import ModelError
 from ppl_mh.language.distributions import Censored
 from ppl_mh.language.joint import Space
 from ppl_mh.language.laws import law_of
+from ppl_mh.language.limits import EXACT
 from ppl_mh.language.namespace import Namespace
 from ppl_mh.language.regions import Region
-from ppl_mh.language.syntax import Mistake, blame
-from ppl_mh.language.translation import Sketcher, is_constant
-
-EXACT = 2**53
+from ppl_mh.language.syntax import Mistake, Syntax, blame
+from ppl_mh.language.translation import Scope, Sketcher, is_constant
 
 
 @dataclass(frozen=True)
@@ -50,12 +49,49 @@ class Hull:
         return Array(name, shape, self.space == "integer", low, high)
 
 
-def stated_hull(regions: Sequence[Region], namespace: Namespace) -> Hull:
+class _Inductive(Sketcher):
+    """Takes the elements that come before a region's own to lie in a hull."""
+
+    def __init__(self, namespace: Namespace, region: Region, hull: Hull) -> None:
+        super().__init__(namespace)
+        self.region, self.hull = region, hull
+
+    def element(self, tree: Syntax, scope: Scope) -> Term:
+        term, hull = super().element(tree, scope), self.hull
+        if tree.value != self.region.statement.name:
+            return term
+        leads = [(a - b).high for a, b in zip(term.args, self.region.subscripts, strict=True)]
+        if not leads or max(leads) > 0 or min(leads) == 0:
+            return term
+        whole = hull.space == "integer"
+        return Array(tree.value, term.value.shape, whole, hull.low, hull.high)[term.args]
+
+
+def inductive_hull(regions: Sequence[Region], namespace: Namespace) -> Hull:
+    """As `stated_hull`, for a whole unknown whose bounds may read its own earlier elements."""
+    first = [r for r in regions if r.statement.name not in namespace.outline.reads[r.statement]]
+    hull = stated_hull(regions, namespace)
+    if len(first) in (0, len(regions)) or math.isfinite(hull.high - hull.low):
+        return hull
+    guess = stated_hull(regions, namespace, stated_hull(first, namespace))
+    for _ in range(3):  # give up each end that a further step moves
+        step = stated_hull(regions, namespace, guess)
+        if guess.low <= step.low and step.high <= guess.high:
+            return step
+        low = guess.low if guess.low <= step.low else -math.inf
+        guess = replace(guess, low=low, high=guess.high if step.high <= guess.high else math.inf)
+    return hull
+
+
+def stated_hull(
+    regions: Sequence[Region], namespace: Namespace, earlier: Hull | None = None
+) -> Hull:
     """The hull of the supports of some statements about one name."""
     hulls = []
     for region in regions:
         with blame(region.statement):
-            law = law_of(region, Sketcher(namespace))
+            sketcher = _Inductive(namespace, region, earlier) if earlier else Sketcher(namespace)
+            law = law_of(region, sketcher)
             name = region.statement.name
             if isinstance(law, Censored):
                 if name not in namespace.outline.columns or namespace.outline.is_read(name):
@@ -73,8 +109,8 @@ def stated_hull(regions: Sequence[Region], namespace: Namespace) -> Hull:
                 )
     listed = all(hull.levels for hull in hulls)
     levels = tuple(sorted({level for hull in hulls for level in hull.levels or ()}))
-    low, high = min(h.low for h in hulls), max(h.high for h in hulls)  # type: ignore[assignment]
-    return Hull(hulls[0].space, low, high, levels if listed else None)  # type: ignore[arg-type]
+    ends = min(h.low for h in hulls), max(h.high for h in hulls)
+    return Hull(hulls[0].space, *ends, levels if listed else None)
 
 
 def _span(bound: Term) -> tuple[float, float]:

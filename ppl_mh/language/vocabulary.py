@@ -62,11 +62,12 @@ def _logsumexp(first: Term, *rest: Term) -> Term:
 
 
 def _named(name: str, arguments: int) -> Callable[..., Term]:
-    return [
+    forms: list[Callable[..., Term]] = [
         lambda x: apply(name, x),
         lambda x, y: apply(name, x, y),
         lambda x, y, z: apply(name, x, y, z),
-    ][arguments - 1]
+    ]
+    return forms[arguments - 1]
 
 
 CALLS: dict[str, Callable[..., Term]] = {

@@ -330,3 +330,11 @@ def test_a_parameter_at_its_bound_leaves_one_value(law, certain):
     assert [log_p(model, x=x) for x in range(4)] == approx(
         [0 if x == certain else -np.inf for x in range(4)]
     )
+
+
+def test_so_does_one_at_its_bound_in_the_data():
+    text = "x[i] ~ Binomial(3, p[i]); n[i] ~ Geometric(q[i])"
+    model = mh.Model(text, {"p": [0, 0.5, 1], "q": [1, 0.5, 1]})
+    draws = model.sample(seed=1).posterior
+    assert (draws["x"][..., [0, 2]] == [0, 3]).all() and (draws["n"][..., [0, 2]] == 1).all()
+    assert float(draws["x"][..., 1].mean()) == approx(1.5, abs=0.06)  # 4.4 standard errors

@@ -47,7 +47,7 @@ BEYOND = [  # text, the length of the index i, and part of the refusal
     (f"a[10^9] ~ {N}", 2, "1,000,000,001 elements"),
     (f"a[i,j] ~ {N}; b[i] = a[i,i]", 10**8, "elements"),
     (X + "c = Sum(x*k, (k, 0, 10^12))", 2, "100,000,000 values"),
-    (X + "c[i] = Sum(x, (k, oo, i))", 2, "100,000,000 values"),
+    ("v[0] = 0; v[i] ~ Normal(Sum(1, (k, oo, i)), 1)", 2, "100,000,000 values"),
     (X + "c = Sum(sin(x*k*l), (k, 0, 10^6), (l, 0, 10^6))", 2, "10,000,000,000 terms"),
     ("a[i] ~ MvNormal(0, cov=exp(-Abs(i - j)))", 5001, "the limit is 5,000"),
     ("a[i] in Reals; u in Range(5000); v in Range(5000); c = a[(u*v) % 7 + u]", 5001, "together"),
@@ -79,12 +79,17 @@ def test_what_is_beyond_a_limit_is_refused_in_little_time_and_memory():
 
 def test_the_manual_gives_every_limit():
     page = (ROOT / "docs" / "language.md").read_text(encoding="utf-8").partition("## Limits")[2]
-    assert [n for name, n in vars(limits).items() if name.isupper() and f"{n:,}" not in page] == []
+    assert [n for name, n in vars(limits).items() if "MAX" in name and f"{n:,}" not in page] == []
 
 
 def test_a_distant_bound_on_a_whole_number_does_not_strand_the_chains():
     idata = mh.Model("a in Range(10^18); y ~ Normal(a, 0.5)", {"y": 3}).sample(seed=1)
     assert float(idata.posterior["a"].mean()) == approx(3, abs=0.1)
+
+
+def test_numbers_at_the_edge_of_floating_point():
+    assert joint("z in FiniteSet(-1e308, 1)").variables[0].space == "real"
+    assert "on the left" in refusal("a[n[i] % i] in Reals", {"n": [1, 2]})
 
 
 def test_long_columns_are_not_copied():

@@ -332,3 +332,17 @@ def test_energies_that_lack_no_normaliser():
     assert len(joint("a in Range(2); b in Range(2)", energy="-a*b").variables) == 2
     layers = "v[i] in Range(2); h[i] in Range(2)"
     assert len(joint(layers, energy="Sum(v[i]*h[i], i)", indices={"i": 2}).variables) == 2
+
+
+@pytest.mark.parametrize(
+    ("step", "hull"),
+    [
+        ("z[t] ~ DiscreteUniform(z[t-1], 3)", (0, 3)),
+        ("z[t] ~ DiscreteUniform(z[t-1], z[t-1] + 1)", (0, np.inf)),
+        ("z[t] ~ DiscreteUniform(z[t-1] - 1, 3)", (-np.inf, 3)),
+        ("z[t] in Range(z[t], 4)", (-np.inf, 3)),  # no induction: it reads no earlier element
+    ],
+)
+def test_bounds_may_read_earlier_elements(step, hull):
+    (z,) = joint(f"z[0] ~ Bernoulli(0.5); {step}", indices={"t": 5}).variables
+    assert (z.array.low, z.array.high) == hull

@@ -4,9 +4,21 @@ from typing import Any, ClassVar
 
 from ppl_mh.algebra.catalogue import FUNCTIONS
 from ppl_mh.algebra.functions import apply, exp, log, loggamma
-from ppl_mh.algebra.logic import compare, equal, require, where
+from ppl_mh.algebra.logic import compare, either, equal, negate, require, where
+from ppl_mh.algebra.numeric import evaluate
 from ppl_mh.algebra.sums import fresh, substitute, total
-from ppl_mh.algebra.terms import INFINITY, ZERO, Operand, Term, index, node, size, variate, walk
+from ppl_mh.algebra.terms import (
+    INFINITY,
+    ZERO,
+    Operand,
+    Term,
+    index,
+    node,
+    ordered,
+    size,
+    variate,
+    walk,
+)
 from ppl_mh.language.distributions.base import (
     COUNT,
     NONNEGATIVE,
@@ -39,8 +51,14 @@ def log_choose(n: Term, k: Term) -> Term:
 
 
 def _log_power(p: Term, x: Term) -> Term:
-    """log pˣ. A literal 0 is set apart, since −∞ cannot be multiplied through a sum like n − x."""
-    return require(equal(x, 0)) if p is ZERO else x * log(p)
+    """log pˣ. A known 0 is set apart, since −∞ cannot be multiplied through a sum like n − x."""
+    if p is ZERO:
+        return require(equal(x, 0))
+    if x.unknowns and not p.unknowns and p.low <= 0:
+        zero = equal(p, 0)
+        if evaluate(total(zero, *ordered(zero.indices))):
+            return x * log(p + zero) + require(either(negate(zero), equal(x, 0)))
+    return x * log(p)
 
 
 class _Discrete(Distribution, public=False):

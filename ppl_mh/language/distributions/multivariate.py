@@ -17,6 +17,7 @@ from ppl_mh.language.distributions.base import (
     Identity,
 )
 from ppl_mh.language.distributions.continuous import log_beta
+from ppl_mh.language.joint import Space
 
 
 class _Multivariate(Distribution, public=False):
@@ -118,7 +119,7 @@ class MvNormal(_WithMatrix):
 
 class _OfMatrix(_WithMatrix, public=False):
     rank = 2
-    space = "covariance"
+    space: Space = "covariance"
 
     def support(self, x: Term) -> list[Condition]:
         return [self.definite(x, "the value")]

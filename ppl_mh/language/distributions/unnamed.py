@@ -13,6 +13,8 @@ from ppl_mh.language.joint import Space
 class Unnamed(Distribution, public=False):
     """A support, on which the log-density is `formula`."""
 
+    low: Operand
+    high: Operand
     formula: Callable[[Term], Term]
 
     @classmethod
