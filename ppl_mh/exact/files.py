@@ -56,7 +56,10 @@ def _split(rows: list[list[str]]) -> tuple[list[list[str]], Labels, Labels]:
             "beside their labels"
         )
     if abs(height - width) > 1 or (header != column and (_chances(header) or _chances(column))):
-        raise ModelError(f"the matrix must be square, but the table is {height} by {width}")
+        raise ModelError(
+            "the matrix must be square, with any labels in the first row and the first column; "
+            f"this table is {height} by {width}"
+        )
     for i, row in enumerate(body):
         if len(row) != width:
             raise ModelError(f"row {i} has {len(row)} cells, where others have {width}")

@@ -47,8 +47,8 @@ def bridge(
         )
     factors = prepare(joint)
     recipe = Recipe(bound, make_plan(joint, factors, named_steps(factors, bound, steps), False))
-    keep = {q.name: "none" for q in (*joint.variables, *joint.definitions)}
-    keep |= {v.name: "draws" for v in joint.variables if not (v.discrete or v.predictive)}
+    keep = {q.name: "none" for q in joint.definitions}
+    keep |= {v.name: "none" if v.discrete else "draws" for v in joint.variables}
     options["check"] = False
     idata = sampling.sample(recipe, chains=CHAINS, seed=seed, keep=keep, **options)
     while True:

@@ -15,7 +15,7 @@ from ppl_mh.compile.program import Program
 from ppl_mh.derive.steps import Plan
 from ppl_mh.errors import ModelError
 from ppl_mh.run.chains import Chains, shares
-from ppl_mh.run.remote import MOST_TASKS, Tasks, pack, unpack
+from ppl_mh.run.remote import MOST_TASKS, Packed, Tasks, pack, unpack
 from ppl_mh.run.run import Run
 from ppl_mh.run.trace import Rows, Trace
 from ppl_mh.run.weights import LogWeights, weighing
@@ -124,9 +124,9 @@ class Exchange:
 
 
 def _advance(
-    n: int, packed: Sequence[tuple[Any, ...]], part: slice, latest: np.ndarray, ladder: Ladder
+    n: int, packed: Sequence[Packed], part: slice, latest: np.ndarray, ladder: Ladder
 ) -> tuple[list[tuple[np.ndarray, Rows]], np.ndarray, np.ndarray]:
-    points = [unpack(*(*p, program)) for p, program in zip(packed, ladder.programs, strict=True)]
+    points = [unpack(*p, program) for p, program in zip(packed, ladder.programs, strict=True)]
     replicas = _Replicas(ladder, [chains for chains, _ in points], part, latest.copy(), 1)
     history = replicas.advance(n, [trace for _, trace in points])
     return [(chains.state, trace.rows) for chains, trace in points], replicas.latest, history

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterable
 from concurrent.futures import CancelledError
 from contextlib import suppress
 from functools import partial
-from time import perf_counter
+from time import perf_counter, sleep
 from typing import Any
 
 import numpy as np
@@ -16,12 +16,15 @@ import numpy as np
 from ppl_mh.compile.program import Program
 from ppl_mh.errors import ModelError
 from ppl_mh.kernels.cache import KERNELS
-from ppl_mh.run.chains import POLL_SECONDS, Chains, Layout, shares
+from ppl_mh.run.chains import Chains, Layout, shares
 from ppl_mh.run.terminal import logger
 from ppl_mh.run.trace import Rows, Trace, draws_after
 
 MOST_TASKS = 32
+POLL_SECONDS = 0.002
 PATIENCE = 30  # seconds without a result before the user is told
+
+Packed = tuple[str, np.ndarray, int, int, int, Collection[str]]
 
 
 class WorkersLost(Exception):
@@ -45,7 +48,7 @@ def unpack(
     return chains, Trace(program, len(state), range(start, stop), early)
 
 
-def pack(chains: Chains, part: slice, n: int, trace: Trace) -> tuple[Any, ...]:
+def pack(chains: Chains, part: slice, n: int, trace: Trace) -> Packed:
     """The arguments of `unpack`, but for the program."""
     return KERNELS, chains.state[part], chains.iteration, chains.thin, n, trace.early
 
@@ -70,20 +73,20 @@ class Tasks:
 
     def results(self, tasks: Iterable[Callable[..., Any]]) -> list[Any]:
         """Of all the tasks or, after an interruption, perhaps of none."""
-        futures, results, began = [], [], perf_counter()
+        results: list[Any] = []
+        futures, began = [], perf_counter()
         try:
             for task in tasks:
                 futures.append(self.submit(task, self.shared))
             while len(results) < len(futures) and not self.interrupted():
-                future = futures[len(results)]
-                try:
-                    results.append(future.result(POLL_SECONDS))
-                except TimeoutError:
-                    if future.done():
-                        results.append(future.result())
-                    elif perf_counter() - began > self.patience:
-                        logger.info("Waiting for the executor's workers. Ctrl-C keeps the draws.")
-                        self.patience *= 10
+                # No timeout here: in Dask, one that cuts a transfer short breaks the next ones.
+                if futures[len(results)].done():
+                    results.append(futures[len(results)].result())
+                elif perf_counter() - began > self.patience:
+                    logger.info("Waiting for the executor's workers. Ctrl-C keeps the draws.")
+                    self.patience *= 10
+                else:
+                    sleep(POLL_SECONDS)
         except ModelError:
             raise
         except (Exception, CancelledError) as error:

@@ -68,6 +68,7 @@ def test_fractions_stay_exact(read):
         ("a,b,c|0.5,0.5,0|1,0,0", "square"),
         (",a,b,Total|a,0.5,0.5,1|b,1,0,1", "2 rows and 3 columns"),
         (",a,b|a,0.5,|b,1,0", r"row 0 \(state 'a'\) of P sums to 0\.5"),
+        ("a,b,|0.5,0.5,a|1,0,b", "first column"),
         ("7,3|4,1", "counts"),
         (",A,B|b,0.5,0.5|a,1,0", "must label both"),
         (",a,c|a,0.5,0.5|b,1,0", "'b' must label both"),

@@ -2,7 +2,8 @@
 
 import multiprocessing
 import signal
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -83,3 +84,17 @@ def test_an_interruption_keeps_the_draws(run, local, monkeypatch):
     posterior = run().posterior
     assert posterior.attrs["incomplete"] == 1
     np.testing.assert_array_equal(posterior["x"], local.posterior["x"][:, :10])
+
+
+def test_a_result_is_fetched_without_a_timeout(run, local, caplog):
+    """In Dask, a timeout that cuts a transfer short breaks the next ones."""
+
+    class Fragile(ThreadPoolExecutor):
+        def submit(self, *task):
+            future = super().submit(*task)
+            future.result = partial(Future.result, future, None)
+            return future
+
+    with Fragile(1) as pool:
+        assert_same(local, run(executor=pool))
+    assert "failed" not in caplog.text
