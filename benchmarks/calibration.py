@@ -12,6 +12,7 @@ import signal
 import sys
 import time
 import traceback
+from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
@@ -67,6 +68,9 @@ def main(arguments=None):
         if "failed" in row:
             print(f"# seed {row['seed']}\n{generate(row['seed'])}\n{row['failed']}\n", flush=True)
     failed = [s for s in seeds if "failed" in latest[s]]
+    if options.check == "draws":
+        used = Counter(r for s in seeds if s not in failed for r in latest[s]["result"]["rules"])
+        print("Models that used each rule:", ", ".join(f"{r} {n}" for r, n in used.most_common()))
     print(f"{len(seeds) - len(failed)} of {len(seeds)} models passed. Failed seeds: {failed}")
     return int(bool(failed))
 
