@@ -24,6 +24,7 @@ from ppl_mh.algebra.numeric import evaluate
 from ppl_mh.algebra.sums import matrix_function, substitute
 from ppl_mh.algebra.terms import ONE, ZERO, Array, Term, mentions, number, ordered, size, walk
 from ppl_mh.derive.conditional import Conditional
+from ppl_mh.derive.mahalanobis import distance
 from ppl_mh.language.joint import Factor, Variable
 
 Usable = Callable[[Term, Term], bool]  # whether a term may be used where a guard holds
@@ -124,23 +125,16 @@ def correlated(given: Iterable[Factor], variable: Variable) -> Iterator[Correlat
 
 
 def _correlated(factor: Factor, variable: Variable) -> Correlated | None:
-    inverse = next((f for f in factors(factor.term) if f.op == "inverse"), None)
-    if inverse is None or variable.array in inverse.unknowns:
+    if (found := distance(factor)) is None:
         return None
-    a, b = inverse.args[3:]
-    sides, weight = partition(factor.term / inverse, lambda f: not f.indices.isdisjoint((a, b)))
-    left = partition(sides, lambda f: a in f.indices)[0]
-    named = mentions(left, variable.array)
-    if len(named) != 1 or left * substitute(left, {a: b}) is not sides or weight.high >= 0:
+    weight, left, inverse = found
+    (a, b), named = inverse.args[3:], mentions(left, variable.array)
+    if len(named) != 1 or weight.high >= 0 or variable.array in (weight * inverse).unknowns:
         return None
     x, rows = named[0], [i for i in factor.indices if i is not b]
     whole = [i.range for i in x.args if i in rows] == [i.range for i in variable.indices]
     locations = [m for m in (x - left, x + left) if variable.array not in m.unknowns]
     if not (whole and locations and set(x.args) == set(rows) and x.args[-1] is a):
-        return None
-    if variable.array in weight.unknowns or not inverse.args[0].indices.isdisjoint(
-        {a, b} - set(inverse.bound)
-    ):
         return None
     own = dict(zip(x.args, variable.indices, strict=True))
     leading = {i: j for i, j in own.items() if i is not a}

@@ -11,6 +11,7 @@ from ppl_mh.derive import transforms
 from ppl_mh.derive.conditional import condition, tightest
 from ppl_mh.derive.hierarchy import correlated, reads_earlier, standardise
 from ppl_mh.derive.hoisting import hoist
+from ppl_mh.derive.mahalanobis import by_substitution
 from ppl_mh.derive.summands import is_constraint, split
 from ppl_mh.derive.transforms import Transform
 from ppl_mh.language.joint import Factor, Origin, Variable
@@ -47,9 +48,10 @@ def unconstrain(
     origin = Origin("a Jacobian")
     extra = [Factor(term, at, origin) for t in made.values() for term, at in t.jacobian]
     factors += hoist(f for f in split(extra) if not is_constraint(f))
+    exact = (replace(f, term=_exact_logs(f.term, made)) for f in factors)
     return Target(
         tuple(made[array] for array in order.arrays()),
-        tuple(replace(f, term=_exact_logs(f.term, made)) for f in factors),
+        tuple(by_substitution(f, made) for f in exact),
     )
 
 

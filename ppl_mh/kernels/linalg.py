@@ -45,6 +45,20 @@ def _subtract_dots(y: Any, step: int, rows: Any, stride: int, count: int, x: Any
         y[i * step] -= _dot(shift(rows, i * stride), x, n)
 
 
+@kernel("void(float64*, float64*, int64, float64*, int64, int64, int64)")
+def _subtract_rows(y: Any, c: Any, step: int, rows: Any, stride: int, count: int, n: int) -> None:
+    """y -= Σ_k c[k step] rows[k] for k < count, four rows at a time to share the stores to y."""
+    for k in range(0, count - 3, 4):
+        row = shift(rows, k * stride)
+        p, q, r, s = c[k * step], c[(k + 1) * step], c[(k + 2) * step], c[(k + 3) * step]
+        for i in range(n):
+            y[i] -= (
+                p * row[i] + q * row[i + stride] + r * row[i + 2 * stride] + s * row[i + 3 * stride]
+            )
+    for k in range(count & ~3, count):
+        _subtract_multiple(y, c[k * step], shift(rows, k * stride), n)
+
+
 @kernel("float64(float64*, float64*, int64)")
 def cholesky(a: Any, out: Any, n: int) -> float:
     """The lower triangular L with L Lᵀ = a. `out` may be `a`. Returns 0, or NaN."""
@@ -66,15 +80,19 @@ def cholesky(a: Any, out: Any, n: int) -> float:
     return 0.0
 
 
+def _solve_row(L: Any, X: Any, i: int, columns: int, n: int) -> None:
+    """The first columns of row i of L⁻ᵀ X, given those of the rows below."""
+    row, scale = shift(X, i * n), 1.0 / L[i * n + i]
+    _subtract_rows(row, shift(L, (i + 1) * n + i), n, shift(row, n), n, n - 1 - i, columns)
+    for j in range(columns):
+        row[j] *= scale
+
+
 @kernel("void(float64*, float64*, int64)")
 def solve_transposed(L: Any, X: Any, n: int) -> None:
     """X <- L⁻ᵀ X."""
     for i in range(n - 1, -1, -1):
-        row, scale = shift(X, i * n), 1.0 / L[i * n + i]
-        for j in range(n):
-            row[j] *= scale
-        for k in range(i):
-            _subtract_multiple(shift(X, k * n), L[i * n + k], row, n)
+        _solve_row(L, X, i, n, n)
 
 
 @kernel("void(float64*, float64*, int64)")
@@ -112,16 +130,19 @@ def cholesky_adjoint(L: Any, L_bar: Any, a_bar: Any, work: Any, n: int) -> None:
         row = shift(work, i * n)
         for j in range(i + 1):
             row[j] = 0.0
-        for k in range(i, n):
-            _subtract_multiple(row, -L[k * n + i], shift(L_bar, k * n), i + 1)
+        _subtract_rows(row, shift(L, i * n + i), n, shift(L_bar, i * n), n, n - i, i + 1)
         for j in range(i):
             work[j * n + i] = row[j]
     solve_transposed(L, work, n)
     for i in range(n):
         for j in range(i):
             work[i * n + j], work[j * n + i] = work[j * n + i], work[i * n + j]
-    solve_transposed(L, work, n)
-    _subtract_multiple(a_bar, -0.5, work, n * n)
+    for i in range(n - 1, -1, -1):
+        _solve_row(L, work, i, i + 1, n)
+    for i in range(n):
+        for j in range(i):
+            work[j * n + i] = work[i * n + j]
+    _subtract_multiple(a_bar, 0.5, work, n * n)
 
 
 @kernel("void(float64*, float64*, float64*, float64*, int64)")

@@ -48,6 +48,18 @@ CASES = {
             + stats.multivariate_normal.logpdf(Y.reshape(100, 2), cov=S).sum()
         ),
     ),
+    "process": (
+        "a ~ Normal(0, 1); s ~ Gamma(3, 2);"
+        "y[i,j] ~ MvNormal(a, exp(-s*(x[j] - x[k])^2) + (j == k))",
+        {"x": X[:20], "y": Y.reshape(10, 20)},
+        lambda a, s: (
+            norm(a)
+            + stats.gamma.logpdf(s, 3, scale=0.5)
+            + stats.multivariate_normal.logpdf(
+                Y.reshape(10, 20) - a, cov=np.exp(-s * (X[:20, None] - X[:20]) ** 2) + np.eye(20)
+            ).sum()
+        ),
+    ),
     "moving bound": (
         "a ~ Beta(2, 3); b in Interval(0, 1 - a); y[i] ~ Poisson(a + b)",
         {"y": G},
