@@ -116,7 +116,7 @@ def save(idata: ArviZData, path: FilePath) -> None:
     contents = io.BytesIO()
     tree.to_netcdf(contents, engine="h5netcdf")
     with replacing(path) as scratch:
-        scratch.write_bytes(contents.getbuffer())
+        scratch.write_bytes(contents.getvalue())  # a view held by a traceback crashes at exit
 
 
 def load(path: FilePath) -> ArviZData:
