@@ -9,4 +9,6 @@ terminal            messages, the progress bar and Ctrl-C, between chunks
 resuming/           checkpoints, between chunks
 convergence/        whether to stop, go on or begin again
 groups              the draws as ArviZ groups
+
+Other front doors build on these: `scan`, `partition` (log Z) and `predictive/`.
 """

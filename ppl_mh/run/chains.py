@@ -124,7 +124,7 @@ class Chains:
         self._lanes, self._interrupted = shares(len(self), threads), interrupted
         self._scratch = scratch.allocate(len(self._lanes))
         self._constants = [
-            np.require(entry, requirements="CA") if isinstance(entry, np.ndarray) else entry
+            np.require(entry, requirements=["C", "A"]) if isinstance(entry, np.ndarray) else entry
             for entry in program.table
         ]
 

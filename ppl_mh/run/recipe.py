@@ -74,4 +74,4 @@ class Recipe:
             or not isinstance(step, Hamiltonian | Metropolis | SliceStep)
         }
         finite = all(np.isfinite(level_count(v)) for v in self.plan.joint.variables)
-        return Explanation(self.plan).attrs() | {"exact": exact, "finite": int(finite)}
+        return Explanation(self.plan, self.named).attrs() | {"exact": exact, "finite": int(finite)}

@@ -162,12 +162,8 @@ def _complete(
     begin: Callable[[Stage, float], Run] | None,
 ) -> ArviZData:
     """Make the draws and judge them. A run that can `begin` again goes on until it converges."""
-    attrs, verdict, interruption = (
-        recipe.using(run.stage.clusters).attrs,
-        None,
-        resources.interruption,
-    )
-    groups = None
+    attrs, interruption = recipe.using(run.stage.clusters).attrs, resources.interruption
+    verdict, groups = None, None
     from_groups({})  # any slow import comes now, and not after a Ctrl-C
     with closing(resources.bar):
         run.advance(resources)

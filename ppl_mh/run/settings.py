@@ -122,7 +122,8 @@ def by_name(argument: str, given: Any, names: Collection[str], what: str) -> dic
 
 def keep_modes(joint: Joint, keep: Any) -> dict[str, str]:
     """What is stored of every unknown and definition."""
-    modes = dict.fromkeys([q.name for q in (*joint.variables, *joint.definitions)], "draws")
+    names = [v.name for v in joint.variables] + [q.name for q in joint.definitions]
+    modes = dict.fromkeys(names, "draws")
     given = by_name("keep", {} if keep is None else keep, modes, "an unknown or a definition")
     for name, mode in given.items():
         if not isinstance(mode, str) or mode not in MODES:

@@ -59,7 +59,7 @@ def test_interrupt(threads, monkeypatch):
     timer = threading.Timer(0.02, ctrl_c)
     monkeypatch.setattr(ProgressBar, "update", update)
     idata = GAMMA.sample(10**6, thin=1000, seed=1, threads=threads)
-    wait_for(lambda: not workers(), 10)
+    wait_for(lambda: not workers())
     x = idata["posterior"]["x"].values
     assert idata["posterior"].attrs["incomplete"] == 1
     assert 2000 <= x.shape[1] < 10**6
@@ -81,7 +81,7 @@ def test_an_interrupt_does_not_wait_for_a_chunk_that_takes_hours(monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(Chains, "advance", endless)
         part = GAMMA.sample(1000, thin=10**9, seed=1)
-    wait_for(lambda: not workers(), 10)
+    wait_for(lambda: not workers())
     made = sampling.header_of(part)["iteration"]
     whole = GAMMA.sample(1, warmup=made - 1, seed=1, check=False)
     states = [idata["sampler_state"]["state"].values for idata in (part, whole)]
@@ -94,6 +94,13 @@ def test_an_interrupt_during_the_check_keeps_the_draws(monkeypatch):
     part = GAMMA.sample(seed=1)
     assert part["posterior"].attrs["incomplete"] == 1
     assert_same(whole, part)
+
+
+def test_a_second_interrupt_is_not_put_off(monkeypatch):
+    monkeypatch.setattr(ProgressBar, "update", lambda *_: (ctrl_c(), ctrl_c()))
+    with pytest.raises(KeyboardInterrupt):
+        GAMMA.sample(seed=1)
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
 
 
 def test_an_interrupt_does_not_wait_for_an_executor(monkeypatch):

@@ -69,6 +69,6 @@ def test_a_gap_in_a_covariate_is_an_error():
         mh.Model("b in Reals; y[i] ~ Normal(b*x[i], 1)", {"x": [1, None], "y": [1, 2]})
 
 
-def test_a_start_on_the_edge_of_the_support_is_refused_or_left():
-    with pytest.raises(mh.ModelError, match="s"):
+def test_a_start_on_the_edge_of_the_support_is_refused():
+    with pytest.raises(mh.ModelError, match=r"s = 0.*HalfNormal.*above 0"):
         mh.Model("s ~ HalfNormal(1); y ~ Normal(0, s)", {"y": 1}).sample(init={"s": 0})

@@ -2,6 +2,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -102,6 +103,26 @@ def test_damaged_files_are_replaced(folder):
 def test_an_unwritable_cache_gives_way_to_a_temporary_one(folder):
     assert finish(start(folder, cache_folder="helper.py/cache"))[-1] == ANSWER
     assert not list((folder / "tmp").iterdir())
+
+
+def test_a_filled_cache_that_cannot_be_written_is_still_read(folder):
+    [marker] = folder.glob(f"cache/*/{cache.MARKER}")
+    marker.unlink()
+    marker.symlink_to(folder / "absent" / "file")  # permissions would not stop root
+    notice, answer = finish(start(folder))
+    assert "cannot be written" in notice
+    assert answer == ANSWER
+
+
+def test_only_long_unused_installations_are_removed(tmp_path):
+    for name, days in {"own": 99, "recent": 29, "old": 31}.items():
+        marker = tmp_path / name / cache.MARKER
+        marker.parent.mkdir()
+        marker.touch()
+        os.utime(marker, (time.time() - days * cache.DAY,) * 2)
+    (tmp_path / "not ours").mkdir()
+    cache._prune(tmp_path / "own")
+    assert {path.name for path in tmp_path.iterdir()} == {"own", "recent", "not ours"}
 
 
 def test_an_upgrade_never_runs_old_code(folder):

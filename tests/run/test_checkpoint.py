@@ -74,6 +74,7 @@ KILLED = """
 import os, signal, sys, time
 import numpy as np
 from ppl_mh.run import run
+from ppl_mh.run.resuming import checkpoint
 from ppl_mh.run.resuming.checkpoint import Checkpoint
 from tests.run.runs import OPTIONS, mixed
 
@@ -86,17 +87,20 @@ save = Checkpoint.save
 def announced(*arguments):
     save(*arguments)
     os.write(told, b".")
+    if turn % 3 == 0:  # die in the next save, with the state written and the draws not
+        checkpoint._new_rows = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
 
 Checkpoint.is_due, Checkpoint.save = lambda *_: True, announced
-for _ in range(25):
+for turn in range(15):
     heard, told = os.pipe()
     if not (child := os.fork()):
         model.sample(120, checkpoint=path, resume=True, **options)
         os._exit(0)
     os.close(told)
     assert os.read(heard, 1), "the checkpoint could not be continued"
-    time.sleep(rng.uniform(0, 0.01))
-    os.kill(child, signal.SIGKILL)
+    if turn % 3:
+        time.sleep(rng.uniform(0, 0.01))
+        os.kill(child, signal.SIGKILL)
     os.waitpid(child, 0)
     print(os.path.exists(path + "-journal"), flush=True)
 """
@@ -108,8 +112,8 @@ def test_kill_9_at_random_moments(model, unbroken, path):
     job = python("-c", KILLED, path, env={"PYTHONHASHSEED": "7"}, stdout=subprocess.PIPE)
     in_mid_save = job.communicate(timeout=300)[0].split()
     assert job.returncode == 0
-    assert "True" in in_mid_save
-    assert iteration_in(path) >= 25
+    assert in_mid_save[0] == "True"
+    assert iteration_in(path) >= 15
     assert_same(unbroken, model.sample(120, checkpoint=path, resume=True, **RUN))
 
 

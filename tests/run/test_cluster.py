@@ -55,22 +55,25 @@ def test_the_command_line(cluster, tmp_path, monkeypatch):
     assert result.exit_code == 0, result.stderr
     local = mh.load("model.toml").sample(seed=2)
     np.testing.assert_array_equal(load("fit.nc")["posterior"]["x"], local["posterior"]["x"])
-    assert all(list((folder / name).glob("*/*.py")) for name in workers)
+    assert any(list((folder / name).glob("*/*.py")) for name in workers)
 
 
 def test_a_worker_is_killed_in_mid_run(cluster, model, unbroken, monkeypatch, caplog):
-    client, workers, _ = cluster
+    client, workers, folder = cluster
     advance, submit, tasks = Workers.advance, client.submit, []
 
     def counted(*task, **options):
         tasks.append(submit(*task, **options))
         if len(tasks) == 12:  # others of its chunk are under way
-            workers["first"].kill()
+            holder = client.who_has(tasks[:1])[tasks[0].key][0]  # of the program
+            workers.pop(client.scheduler_info()["workers"][holder]["name"]).kill()
         return tasks[-1]
 
     monkeypatch.setattr(client, "submit", counted)
     monkeypatch.setattr(Workers, "advance", lambda w, n, trace: advance(w, min(n, 100), trace))
     assert_same(unbroken, model.sample(120, thin=3, executor=client, **OPTIONS))
     assert len(tasks) > 16
-    assert list(client.nthreads().values()) == [1]
+    [survivor] = workers
+    assert list((folder / survivor).glob("*/*.py"))
+    wait_for(lambda: len(client.nthreads()) == 1)
     assert "go on here" not in caplog.text

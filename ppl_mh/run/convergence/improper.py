@@ -42,8 +42,10 @@ def improper_ends(plan: Plan, chains: Chains) -> dict[str, tuple[int, str]]:
         ends = [e for e in closure(v.array) if (not held if math.isinf(e) else not v.discrete)]
         with np.errstate(all="ignore"):
             probes = [probe for end in ends for probe in _probes(v, end, chains[v.name])]
-            flat = _flat(relevant(plan.factors, v), state, v.array, probes) if probes else []
-        if any(flat):
+            if not probes:
+                continue
+            flat = _flat(relevant(plan.factors, v), state, v.array, probes)
+        if flat.any():
             position, end, _ = probes[np.argmax(flat)]
             found[v.name] = position, f"{end:g}".replace("inf", "infinity")
     return found

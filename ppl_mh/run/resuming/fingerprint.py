@@ -41,8 +41,8 @@ def checksum(array: np.ndarray) -> int:
 
 
 def _data(joint: Joint) -> list[np.ndarray]:
-    parts = (*joint.factors, *joint.definitions, *joint.observed, *joint.constants)
-    terms = [part.term for part in parts]
+    quantities = (*joint.definitions, *joint.observed, *joint.constants)
+    terms = [factor.term for factor in joint.factors] + [q.term for q in quantities]
     arrays: dict[Array, None] = {}
     while found := [t.value for t in walk(*terms) if t.op == "element" and t.value not in arrays]:
         arrays |= dict.fromkeys(found)
