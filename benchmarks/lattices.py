@@ -1,11 +1,12 @@
 """Site updates per second on one core, beside the fastest peer.
 
-We trace the mean `bond` at every sweep; the peers keep only their last state. All start ordered,
+We trace the mean `bond` at every sweep; the peers keep only their last state. Both start ordered,
 and speed counts only if the bonds agree.
 """
 
 import statistics
 import sys
+from collections.abc import Callable
 from typing import NamedTuple
 
 from benchmarks.peers import lattice
@@ -48,7 +49,7 @@ def large():
 
 
 class Case(NamedTuple):
-    build: object
+    build: Callable
     sweeps: int
     chains: int = 1
     peers: tuple[str, ...] = ()
@@ -61,14 +62,15 @@ CASES = {
     "graph": Case(
         graph, 1000, 1, tuple(f"dwave_{r} --graph --sweeps 300" for r in ("metropolis", "gibbs")), 2
     ),
-    "large": Case(large, 25, LARGE_CHAINS),
+    "large": Case(large, 80, LARGE_CHAINS),
 }
 
 
 def once(name):
     case, rates = CASES[name], []
     model = case.build()
-    options = {"warmup": 0, "init": {"s": 1}, "keep": {"s": "last"}, "threads": 1, "check": False}
+    options = {"warmup": 0, "keep": {"s": "last"}, "threads": 1, "check": False}
+    options["init"] = {"s": 1} if case.peers else None
     for seed in range(1 + RUNS):
         idata = model.sample(case.sweeps, chains=case.chains, seed=seed, progress=False, **options)
         seconds = float(idata["posterior"].attrs["sampling_time"])
