@@ -31,7 +31,8 @@ def evaluate():
 )
 def test_values_dims_and_types(evaluate, expression, dims, expected):
     found = evaluate(expression)
-    assert found.dims == ("chain", "draw", *dims) and found.dtype == expected.dtype
+    assert [dim.rstrip("_") for dim in found.dims] == ["chain", "draw", *dims]
+    assert found.dtype == expected.dtype
     np.testing.assert_allclose(flat(found), expected, atol=1e-14)
     assert all(list(found[dim].values) == ["u", "v"] for dim in dims if dim != "i")
 

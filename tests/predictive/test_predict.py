@@ -39,7 +39,7 @@ def test_replicates_follow_each_draw(model):
 def test_new_rows_are_matched_by_label(model):
     idata, new = fit(), pd.DataFrame({"x": [1, 2], "g": ["w", "v"]}, index=["one", "two"])
     assert_moments(predicted(model, idata, new), [31, 22], 0.25)
-    assert np.all(idata["predictions"]["mu"].sel(i="two") == 22)
+    assert np.all(idata["predictions"]["mu"].loc[:, :, "two"] == 22)
     assert list(idata["predictions_constant_data"]["x"]) == [1, 2]
 
 

@@ -83,6 +83,7 @@ class Units:
     ) -> None:
         self.bound, self.latents, self.dims = bound, latents, tuple(dim for dim, _ in axes)
         self.indices = tuple(index(f" unit{k}", n) for k, (_, n) in enumerate(axes))
+        self.each = ", ".join(dim.rstrip("_") for dim in self.dims)  # as the user spelt them
         self.site = _States(tuple(latents), len(axes))
         self.places = {s: p for s in observed if (p := self._place(s)) is not None}
         reading = {s.name: None for s in observed if any(_reads(s, v) for v in latents)}
@@ -131,7 +132,7 @@ class Units:
         if any(not a.inputs.isdisjoint(self.site.stand_ins) for a in read):
             return "a recursion reads them"
         if stray := [s for s in self.states if s not in self.places]:
-            return f"a row of {stray[0].origin} does not belong to one {', '.join(self.dims)}"
+            return f"a row of {stray[0].origin} does not belong to one {self.each}"
         if self._cases > MOST_LEVELS and not self._is_count:
             return f"they take over {MOST_LEVELS:,} values together"
         return None
@@ -225,7 +226,7 @@ def find_units(bound: Bound, observed: list[Sampled], unit: Any) -> Units | None
     if units and units.states:
         given = ", given those of the others" * units.site.moves(units.prior)
         logger.info(
-            f"The log-likelihood of {units.name} is for each {', '.join(units.dims)}, with its "
+            f"The log-likelihood of {units.name} is for each {units.each}, with its "
             f"states {_listed(units.latents)} summed out{given}."
         )
     if left := [v for v in read if not (units and v in units.latents)]:
