@@ -282,7 +282,12 @@ class Axes:
     def _fits(self, dim: str, axis: Axis, taken: set[str]) -> bool:
         other = self._dims.get(dim, axis)
         same = other is axis or (other.length == axis.length and other.labelled_like(axis))
-        return same and dim not in taken and dim not in RESERVED
+        # ArviZ 1.3's predictive plots give a panel to each value of a dim with such a name.
+        faceted = dim in set("__variable__") and any(
+            isinstance(member, tuple) and self.outline.is_observed(member[0])
+            for member in axis.members
+        )
+        return same and not faceted and dim not in taken and dim not in RESERVED
 
     @property
     def coords(self) -> dict[str, np.ndarray]:
