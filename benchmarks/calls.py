@@ -11,7 +11,7 @@ from pathlib import Path
 
 from benchmarks.processes import ROOT, emit, execute, measure
 
-REPEATS = 2
+REPEATS, MOST_REPEATS, BUDGET = 2, 8, 2.0  # quick calls are repeated more, for so many seconds
 TARGET = 2  # times as fast as PyMC
 GRADIENTS = 1000
 FITS = ("orchards", "radon", "newts", "many_ponds", "many_levels")
@@ -20,7 +20,7 @@ FITS = ("orchards", "radon", "newts", "many_ponds", "many_levels")
 def timed(job):
     """The seconds of the first call and of the quickest later one, and the result."""
     seconds = []
-    for _ in range(1 + REPEATS):
+    while len(seconds) <= REPEATS or (len(seconds) <= MOST_REPEATS and sum(seconds[1:]) < BUDGET):
         result = None  # a large one is freed off the clock
         start = time.perf_counter()
         result = job()
