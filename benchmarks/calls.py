@@ -11,16 +11,17 @@ from pathlib import Path
 
 from benchmarks.processes import ROOT, emit, execute, measure
 
-REPEATS, MOST_REPEATS, BUDGET = 2, 8, 2.0  # quick calls are repeated more, for so many seconds
+REPEATS = 2
+COMPARED_REPEATS = 7  # the time to get 400 MB of fresh memory varies tenfold
 TARGET = 2  # times as fast as PyMC
 GRADIENTS = 1000
 FITS = ("orchards", "radon", "newts", "many_ponds", "many_levels")
 
 
-def timed(job):
+def timed(job, repeats):
     """The seconds of the first call and of the quickest later one, and the result."""
     seconds = []
-    while len(seconds) <= REPEATS or (len(seconds) <= MOST_REPEATS and sum(seconds[1:]) < BUDGET):
+    for _ in range(1 + repeats):
         result = None  # a large one is freed off the clock
         start = time.perf_counter()
         result = job()
@@ -110,9 +111,10 @@ def _time_calls(name, problems, folder):
         save(idata, folder / f"{name}.nc")
     rows = {}
     for call, job in _calls(name, model, idata, folder).items():
-        rows[call], result = timed(job)
         group = {"log_likelihood": "log_likelihood", "predict": "posterior_predictive"}.get(call)
-        if name == "radon" and group:
+        compared = name == "radon" and group
+        rows[call], result = timed(job, COMPARED_REPEATS if compared else REPEATS)
+        if compared:
             rows[call]["moments"] = moments(result[group]["log_radon"].values)
     return rows
 

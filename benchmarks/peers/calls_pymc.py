@@ -4,7 +4,7 @@ import json
 import sys
 from pathlib import Path
 
-from benchmarks.calls import moments, timed
+from benchmarks.calls import COMPARED_REPEATS, moments, timed
 from benchmarks.processes import emit
 
 
@@ -32,7 +32,7 @@ def main(folder, fit):
         }
         calls = {}
         for name, job in jobs.items():
-            calls[name], result = timed(job)
+            calls[name], result = timed(job, COMPARED_REPEATS)
             calls[name]["moments"] = moments(result["log_radon"].values)
     emit({"calls": calls})
 
