@@ -208,7 +208,7 @@ def node(op: str, args: tuple[Term, ...] = (), value: Any = None) -> Term:
 def number(value: Number) -> Term:
     if isinstance(value, Fraction) and max(abs(value.numerator), value.denominator) >= 2**53:
         value = intervals.to_float(value)
-    if abs(value) < 2**53 and value == int(value):
+    if -(2**53) < value < 2**53 and value == int(value):
         return node("number", (), int(value))
     return node("number", (), value if isinstance(value, Fraction) else intervals.to_float(value))
 
