@@ -30,10 +30,13 @@ from ppl_mh.derive.steps import Draw, Enumerate, ForwardBackward
 UNROLLED_LEVELS = 8
 
 
-def _improper(name: str) -> str:
+def _improper(context: Context, step: Draw) -> str:
+    near = {a for factor in step.factors for a in factor.term.unknowns}
+    names = ", ".join(v.name for v in context.plan.joint.variables if v.array in near)
+    name = f"an element of {step.names}" if step.conditional.site.indices else step.names
     return (
         f"The conditional of {name} has no finite mass at the values that a chain reached, so the "
-        f"target may be improper. Give {name} a proper prior."
+        f"target may be improper. Check that the priors or the data pin down {names or name}."
     )
 
 
@@ -47,7 +50,7 @@ def draw(context: Context, f: Routine, step: Draw) -> None:
     with context.sites(f, c.site.indices, x):
         new = f.let(x.name + "_new", f.real(f.with_matrices(value)))
         valid = "" if proper is TRUE else f" and {f.test(f.with_matrices(proper))}"
-        f.fail_unless(f"{new} == {new}{valid}", _improper(x.name))
+        f.fail_unless(f"{new} == {new}{valid}", _improper(context, step))
         if law.lower is not None:  # rounding may cross a bound
             new = f"max({new}, {f.real(ends[0])})"
         if law.upper is not None:
@@ -74,7 +77,7 @@ def _draw_vector(context: Context, f: Routine, step: Draw) -> None:
             status = f.let("status", f.call("wishart", *arguments))
             if first != out:
                 f.line(f"{status} += {f.call('inverse', first, out, f.pointer(work), n)}")
-        f.fail_unless(f"{status} == 0.0", _improper(x.name))
+        f.fail_unless(f"{status} == 0.0", _improper(context, step))
         f.wrote(new.value)
         f.run([Loop(site.own_indices, (Assignment(site.old[0], new),))])
 

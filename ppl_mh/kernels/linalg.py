@@ -9,54 +9,10 @@ from typing import Any
 
 from ppl_mh.kernels.native import kernel, select, shift
 from ppl_mh.kernels.random import fill_normal
+from ppl_mh.kernels.vectors import add, add_dots, add_rows, dot
 
 # Columns of the border taken at a time, so that they stay in the processor's cache.
 _PANEL = 512
-
-
-def _dot(x: Any, y: Any, n: int) -> float:
-    total = 0.0
-    for i in range(n):
-        total += x[i] * y[i]
-    return total
-
-
-def _subtract_multiple(y: Any, factor: float, x: Any, n: int) -> None:
-    for i in range(n):
-        y[i] -= factor * x[i]
-
-
-@kernel("void(float64*, int64, float64*, int64, int64, float64*, int64)")
-def _subtract_dots(y: Any, step: int, rows: Any, stride: int, count: int, x: Any, n: int) -> None:
-    """y[i step] -= rows[i] · x for i < count, four rows at a time to share the loads of x."""
-    for i in range(0, count - 3, 4):
-        row = shift(rows, i * stride)
-        a = b = c = d = 0.0
-        for k in range(n):
-            a += x[k] * row[k]
-            b += x[k] * row[k + stride]
-            c += x[k] * row[k + 2 * stride]
-            d += x[k] * row[k + 3 * stride]
-        y[i * step] -= a
-        y[(i + 1) * step] -= b
-        y[(i + 2) * step] -= c
-        y[(i + 3) * step] -= d
-    for i in range(count & ~3, count):
-        y[i * step] -= _dot(shift(rows, i * stride), x, n)
-
-
-@kernel("void(float64*, float64*, int64, float64*, int64, int64, int64)")
-def _subtract_rows(y: Any, c: Any, step: int, rows: Any, stride: int, count: int, n: int) -> None:
-    """y -= Σ_k c[k step] rows[k] for k < count, four rows at a time to share the stores to y."""
-    for k in range(0, count - 3, 4):
-        row = shift(rows, k * stride)
-        p, q, r, s = c[k * step], c[(k + 1) * step], c[(k + 2) * step], c[(k + 3) * step]
-        for i in range(n):
-            y[i] -= (
-                p * row[i] + q * row[i + stride] + r * row[i + 2 * stride] + s * row[i + 3 * stride]
-            )
-    for k in range(count & ~3, count):
-        _subtract_multiple(y, c[k * step], shift(rows, k * stride), n)
 
 
 @kernel("float64(float64*, float64*, int64)")
@@ -67,7 +23,7 @@ def cholesky(a: Any, out: Any, n: int) -> float:
     for j in range(n):
         row = shift(out, j * n)
         if j:
-            _subtract_dots(shift(row, j), n, row, n, n - j, row, j)
+            add_dots(shift(row, j), n, -1.0, row, n, n - j, row, j)
         if not 0.0 < row[j] < inf:
             for i in range(n * n):
                 out[i] = nan
@@ -83,7 +39,7 @@ def cholesky(a: Any, out: Any, n: int) -> float:
 def _solve_row(L: Any, X: Any, i: int, columns: int, n: int) -> None:
     """The first columns of row i of L⁻ᵀ X, given those of the rows below."""
     row, scale = shift(X, i * n), 1.0 / L[i * n + i]
-    _subtract_rows(row, shift(L, (i + 1) * n + i), n, shift(row, n), n, n - 1 - i, columns)
+    add_rows(row, -1.0, shift(L, (i + 1) * n + i), n, shift(row, n), n, n - 1 - i, columns)
     for j in range(columns):
         row[j] *= scale
 
@@ -100,7 +56,7 @@ def gram(X: Any, out: Any, n: int) -> None:
     """X Xᵀ, exactly symmetric."""
     for i in range(n):
         for j in range(i + 1):
-            out[i * n + j] = out[j * n + i] = _dot(shift(X, i * n), shift(X, j * n), n)
+            out[i * n + j] = out[j * n + i] = dot(shift(X, i * n), shift(X, j * n), n)
 
 
 @kernel("float64(float64*, float64*, float64*, int64)")
@@ -130,7 +86,7 @@ def cholesky_adjoint(L: Any, L_bar: Any, a_bar: Any, work: Any, n: int) -> None:
         row = shift(work, i * n)
         for j in range(i + 1):
             row[j] = 0.0
-        _subtract_rows(row, shift(L, i * n + i), n, shift(L_bar, i * n), n, n - i, i + 1)
+        add_rows(row, -1.0, shift(L, i * n + i), n, shift(L_bar, i * n), n, n - i, i + 1)
         for j in range(i):
             work[j * n + i] = row[j]
     solve_transposed(L, work, n)
@@ -142,7 +98,7 @@ def cholesky_adjoint(L: Any, L_bar: Any, a_bar: Any, work: Any, n: int) -> None:
     for i in range(n):
         for j in range(i):
             work[j * n + i] = work[i * n + j]
-    _subtract_multiple(a_bar, 0.5, work, n * n)
+    add(a_bar, -0.5, work, n * n)
 
 
 @kernel("void(float64*, float64*, float64*, float64*, int64)")
@@ -150,9 +106,9 @@ def inverse_adjoint(inv: Any, inv_bar: Any, a_bar: Any, work: Any, n: int) -> No
     """a_bar -= inv inv_bar inv."""
     for i in range(n):
         for j in range(n):
-            work[i * n + j] = _dot(shift(inv, i * n), shift(inv_bar, j * n), n)
+            work[i * n + j] = dot(shift(inv, i * n), shift(inv_bar, j * n), n)
     for i in range(n):
-        _subtract_dots(shift(a_bar, i * n), 1, work, n, n, shift(inv, i * n), n)
+        add_dots(shift(a_bar, i * n), 1, -1.0, work, n, n, shift(inv, i * n), n)
 
 
 def _reach(i: int, w: int) -> int:
@@ -239,21 +195,21 @@ def bordered_normal(rng: Any, Q: Any, g: Any, out: Any, work: Any, n: int, w: in
     for first in range(0, n, _PANEL):
         panel, length = shift(C, first), _reach(n - first, _PANEL)
         for k in range(m):
-            _subtract_dots(shift(D, k * m), 1, panel, n, k + 1, shift(panel, k * n), length)
-        _subtract_dots(shift(y, n), 1, panel, n, m, shift(y, first), length)
+            add_dots(shift(D, k * m), 1, -1.0, panel, n, k + 1, shift(panel, k * n), length)
+        add_dots(shift(y, n), 1, -1.0, panel, n, m, shift(y, first), length)
     least += cholesky(D, D, m)
     for k in range(m):
         root = D[k * m + k]
         least = select(root * root < least * r[n + k], root * root / r[n + k], least)
         r[n + k] = 1.0 / root
-        y[n + k] = (y[n + k] - _dot(shift(D, k * m), shift(y, n), k)) * r[n + k]
+        y[n + k] = (y[n + k] - dot(shift(D, k * m), shift(y, n), k)) * r[n + k]
 
     fill_normal(rng, out, n + m)
-    _subtract_multiple(out, -1.0, y, n + m)
+    add(out, 1.0, y, n + m)
     for k in range(m - 1, -1, -1):
         out[n + k] *= r[n + k]
-        _subtract_multiple(shift(out, n), out[n + k], shift(D, k * m), k)
-        _subtract_multiple(out, out[n + k], shift(C, k * n), n)
+        add(shift(out, n), -out[n + k], shift(D, k * m), k)
+        add(out, -out[n + k], shift(C, k * n), n)
     if w:
         _solve_band_transposed(Q, out, r, n, w)
     else:

@@ -147,7 +147,7 @@ def test_names_stay_text(name):
 
 def test_source_reads_as_the_formula():
     source = mh.load(FOLDER / "pumps.toml").explain([mh.Slice("alpha")]).source()
-    assert "# Gibbs: theta" in source and "# The conditional of theta has no finite mass" in source
+    assert "# Gibbs: theta" in source and "# The conditional of an element of theta" in source
     assert re.search(r"gamma\(rng, alpha\[0\] \+ failures\[i\d*\]\)", source)
     assert max(map(len, source.splitlines())) <= 100
 

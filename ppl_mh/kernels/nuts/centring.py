@@ -17,7 +17,7 @@ import math
 
 from ppl_mh.kernels.native import shift
 from ppl_mh.kernels.nuts.chain import Chain, Vector, method
-from ppl_mh.kernels.nuts.vectors import clear
+from ppl_mh.kernels.vectors import clear
 
 # For each coordinate: the total weight, the means of x, g and r, and sums of their products.
 WEIGHT, X, G, R, GX, GR, GG, RR = range(8)

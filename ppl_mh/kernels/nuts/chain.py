@@ -15,8 +15,7 @@ from numba.extending import models, register_model
 
 from ppl_mh.kernels.functions import Kernel, parse
 from ppl_mh.kernels.native import intrinsic, kernel
-
-Vector = Any  # a pointer to float64
+from ppl_mh.kernels.vectors import Vector
 
 
 class Chain:

@@ -11,7 +11,7 @@ from ppl_mh.kernels.linalg import cholesky
 from ppl_mh.kernels.native import kernel, shift
 from ppl_mh.kernels.nuts.chain import Chain, Vector, method
 from ppl_mh.kernels.nuts.metric import moments
-from ppl_mh.kernels.nuts.vectors import add, assign, clear, combine, dot, multiply, project
+from ppl_mh.kernels.vectors import add, assign, clear, combine, dot, multiply, project
 
 MIN_DRAWS = 6
 RIDGE = 1e-11  # relative to the trace; leaves Σ = 1 in directions that no draw explored

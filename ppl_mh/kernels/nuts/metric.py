@@ -12,7 +12,7 @@ import math
 
 from ppl_mh.kernels.native import shift
 from ppl_mh.kernels.nuts.chain import Chain, Vector, method
-from ppl_mh.kernels.nuts.vectors import clear, combine, project
+from ppl_mh.kernels.vectors import clear, combine, project
 
 MAX_SCALE = 1e50  # where an improper target stops spreading
 

@@ -10,9 +10,9 @@ import math
 from ppl_mh.kernels.native import call, shift
 from ppl_mh.kernels.nuts.chain import Chain, Vector, method
 from ppl_mh.kernels.nuts.metric import moments
-from ppl_mh.kernels.nuts.vectors import assign, clear, combine, dot, project
 from ppl_mh.kernels.random import normal, uniform
 from ppl_mh.kernels.variates import gamma
+from ppl_mh.kernels.vectors import assign, clear, combine, dot, project
 
 MAX_DIMENSION = 24
 CORRELATION = -0.3

@@ -10,8 +10,8 @@ from ppl_mh.kernels.nuts.proposal import MAX_DIMENSION, propose
 from ppl_mh.kernels.nuts.search import retreat, search
 from ppl_mh.kernels.nuts.step_size import natural_step_size, tune_step_size
 from ppl_mh.kernels.nuts.trajectory import MAX_DEPTH, nuts
-from ppl_mh.kernels.nuts.vectors import assign
 from ppl_mh.kernels.nuts.warmup import adapt, depth_limit, open_window
+from ppl_mh.kernels.vectors import assign
 
 STATS = (
     "diverging",

@@ -9,8 +9,8 @@ import math
 
 from ppl_mh.kernels.native import call, shift
 from ppl_mh.kernels.nuts.chain import Chain, Vector, method
-from ppl_mh.kernels.nuts.vectors import add, assign, clear, dot, multiply, project
 from ppl_mh.kernels.random import uniform
+from ppl_mh.kernels.vectors import add, assign, clear, dot, multiply, project
 
 MAX_CLIMBS, CONFIRMATIONS = 6, 2
 MAX_PASSES, MAX_STRIDES = 8, 400

@@ -8,8 +8,8 @@ import math
 from ppl_mh.kernels.native import call, kernel, shift
 from ppl_mh.kernels.nuts.chain import Chain, Vector, method
 from ppl_mh.kernels.nuts.metric import stretch, whiten_gradient
-from ppl_mh.kernels.nuts.vectors import assign, dot
 from ppl_mh.kernels.random import fill_normal, uniform
+from ppl_mh.kernels.vectors import assign, dot
 
 MAX_DEPTH = 10
 DIVERGENCE = 1000.0  # the error in energy that ends a trajectory

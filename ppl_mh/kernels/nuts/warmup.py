@@ -18,7 +18,7 @@ from ppl_mh.kernels.nuts.proposal import (
 )
 from ppl_mh.kernels.nuts.step_size import loosen_step_size
 from ppl_mh.kernels.nuts.trajectory import MAX_DEPTH
-from ppl_mh.kernels.nuts.vectors import assign
+from ppl_mh.kernels.vectors import assign
 
 CENTRING_ENDS, METRIC_ENDS = 0.4, 0.78  # as shares of warm-up
 GROWTH = 1.5
