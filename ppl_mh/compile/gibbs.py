@@ -35,7 +35,7 @@ def _improper(context: Context, step: Draw) -> str:
     names = ", ".join(v.name for v in context.plan.joint.variables if v.array in near)
     name = f"an element of {step.names}" if step.conditional.site.indices else step.names
     return (
-        f"The conditional of {name} has no finite mass at the values that a chain reached, so the "
+        f"The conditional of {name} has no finite mass, at values that a chain reached, so the "
         f"target may be improper. Check that the priors or the data pin down {names or name}."
     )
 

@@ -22,6 +22,12 @@ HARD = {
     ),
     "an upper bound": ("b ~ Exponential(1); y[i] ~ Uniform(0, b)", {"y": [3, 5e4]}, {}),
     "a colouring": ("c[i] in Range(3); require c[i] != c[(i+1) % 40]", {}, {"i": 40}),
+    "a ball": ("x[i] in Reals; require Sum(x[i]^2, i) < 0.1", {}, {"i": 200}),
+    "few in each set": (
+        "s[i] in Range(4); require Sum(s[g[q,c]] > 0, c) <= 2",
+        {"g": np.random.default_rng(7).integers(61, size=(23, 3))},
+        {"i": 61},
+    ),
     "a disc": ("x in Reals; y in Reals; require (x - 3)^2 + (y + 3)^2 < 1", {}, {}),
     "a corner of a simplex": ("p[k] in Simplex; require p[0] > 0.95", {}, {"k": 4}),
 }

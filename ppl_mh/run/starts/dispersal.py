@@ -37,6 +37,19 @@ def disperse(variable: Variable, n: int, rng: np.random.Generator) -> np.ndarray
     return between(variable, array.low, array.high, np.full(shape, SPREAD), rng).astype(dtype)
 
 
+def plain(variable: Variable, n: int, rng: np.random.Generator) -> np.ndarray:
+    """Values at or near zero, which meet most limits on a count or a norm."""
+    x, array = disperse(variable, n, rng), variable.array
+    if variable.levels is not None:
+        return np.full_like(x, min(variable.levels, key=abs))
+    if variable.space in EVENT_AXES:
+        return x
+    origin = np.clip(0, array.low, array.high)
+    return (
+        np.full_like(x, origin) if variable.discrete else origin + (x - origin) / (10 * array.size)
+    )
+
+
 def between(
     variable: Variable, low: Any, high: Any, spread: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:

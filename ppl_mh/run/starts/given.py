@@ -8,7 +8,7 @@ import numpy as np
 from ppl_mh.errors import ModelError
 from ppl_mh.language.joint import Joint, Variable
 from ppl_mh.run.settings import by_name
-from ppl_mh.run.starts.dispersal import storage_type
+from ppl_mh.run.starts.dispersal import EVENT_AXES, storage_type
 
 TOLERANCE = 1e-6
 
@@ -67,7 +67,8 @@ def _checked(joint: Joint, variable: Variable, value: Any) -> np.ndarray:
     except (TypeError, ValueError, OverflowError):
         raise ModelError(f"init for {name} must be numbers, but is {value!r:.80}") from None
     try:
-        x = np.broadcast_to(x, array.shape)
+        if x.ndim or variable.space in EVENT_AXES:  # one number for a large field is checked once
+            x = np.broadcast_to(x, array.shape)
     except ValueError:
         raise ModelError(f"init for {name} has shape {x.shape}, not {array.shape}") from None
 
@@ -104,4 +105,4 @@ def _checked(joint: Joint, variable: Variable, value: Any) -> np.ndarray:
         demand(np.linalg.eigvalsh(x)[..., 0] > 0, "positive definite")
         if variable.space == "correlation":
             demand((abs(x.diagonal(0, -2, -1) - 1) < TOLERANCE).all(-1), "1 on its diagonal")
-    return x.astype(storage_type(variable))
+    return np.broadcast_to(x.astype(storage_type(variable)), array.shape)

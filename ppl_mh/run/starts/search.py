@@ -8,12 +8,11 @@ import numpy as np
 from ppl_mh.algebra.terms import Array, Term
 from ppl_mh.errors import ModelError
 from ppl_mh.language.joint import Joint, Variable
-from ppl_mh.run.starts.dispersal import disperse
+from ppl_mh.run.starts.dispersal import disperse, plain
 from ppl_mh.run.starts.given import Given, read_init
 from ppl_mh.run.starts.hazards import Hazard, Rows, Values, doubtful, hazards, surely_finite
 from ppl_mh.run.starts.repair import repair
 
-ATTEMPTS = 2
 FEW_ROUNDS = 50  # of repair, where some starts may be dropped
 GROUP = 2**20  # elements repaired at once
 VALUES_SHOWN = 8
@@ -88,11 +87,11 @@ def _mend(
     rng: np.random.Generator,
 ) -> None:
     risks = _risks(everything)
-    for attempt in range(ATTEMPTS):
+    for draw in (None, disperse, plain):
         state = {array: x[chains] for array, x in values.items()}
         movable = {variable: mask[chains] for variable, mask in free.items()}
-        for variable, mask in movable.items() if attempt else ():
-            state[variable.array][mask] = disperse(variable, int(mask.sum()), rng)
+        for variable, mask in movable.items() if draw else ():
+            state[variable.array][mask] = draw(variable, int(mask.sum()), rng)
         failed = repair(risks, state, movable, rng)
         for array, x in state.items():
             values[array][chains] = x
