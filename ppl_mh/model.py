@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, wraps
-from os import PathLike
+from os import PathLike, fspath
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from ppl_mh.derive.named import named_steps
@@ -312,7 +312,7 @@ class Model:
 
 def load(path: str | PathLike[str], data: Any = None) -> Model:
     """The model of a spec file, with the file's defaults. `data` replaces the file's by name."""
-    spec = read_spec(path)
+    spec = read_spec(fspath(path))
     data = override(spec.data, data)
     model = Model(spec.statements, data, logp=spec.logp, energy=spec.energy, indices=spec.indices)
     model._defaults = {**spec.sample, "steps": spec.steps}

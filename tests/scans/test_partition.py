@@ -99,6 +99,18 @@ def test_bridge_sampling(model, expected):
     assert_close(model.log_partition(seed=1), expected, "bridge sampling")
 
 
+def test_sums_over_the_rows_keep_their_constants():
+    rng, g = np.random.default_rng(0), np.arange(300) % 4
+    x, y = rng.normal(size=(2, 300))
+    model = mh.Model(
+        "a[j] ~ Normal(0, 1); b ~ Normal(0, 1); y[i] ~ Normal(a[g[i]] + b*x[i], 2)",
+        {"g": g, "x": x, "y": y},
+    )
+    cov = (g[:, None] == g) + np.outer(x, x) + 4 * np.eye(300)
+    expected = stats.multivariate_normal(cov=cov).logpdf(y)
+    assert_close(model.log_partition(seed=1), expected, "bridge sampling")
+
+
 @pytest.mark.parametrize(
     ("model", "expected"),
     [
