@@ -29,6 +29,7 @@ from ppl_mh.results.screening import SMALL, Screen, screen, worst_elements
 from ppl_mh.results.symptoms import relabelled
 
 ROWS_SHOWN = 30
+LARGE = 50  # elements in a variable
 FORMATS = {"mcse": ".2g", "ess_bulk": ".0f", "ess_tail": ".0f", "r_hat": ".3f", "geweke_z": "z.1f"}
 
 
@@ -170,11 +171,13 @@ def _diagnose(groups: dict[str, xr.Dataset], tabulate: bool) -> Diagnosis:
 
     burn_in = 0
     if screens:
-        problems += _screened_problems(draws, screens, ours="plan" in attrs, moved=moved)
         judged = varying & [not screens[name].stuck[i] for name, i in elements]
         found["burn_in"][~judged | found["drift"]] = 0
         burn_in = int(found["burn_in"].max())
-        problems += _mixing_problems(found, labels, judged, finite=bool(attrs.get("finite")))
+        sizes = np.array([screens[name].rare.size for name, _ in elements])
+        problems += _mixing_problems(found, labels, sizes, judged, bool(attrs.get("finite")))
+        apart = any(p.kind == "modes" for p in problems)
+        problems += _screened_problems(draws, screens, "plan" in attrs, moved, apart)
         notes += _screen_notes(screens, len(elements))
 
     return Diagnosis(
@@ -197,9 +200,11 @@ def _is_testable(screens: dict[str, Screen], element: Element) -> bool:
 
 
 def _screened_problems(
-    draws: Draws, screens: dict[str, Screen], ours: bool, moved: bool
+    draws: Draws, screens: dict[str, Screen], ours: bool, moved: bool, apart: bool
 ) -> Iterator[Problem]:
     def stuck(name: str, seen: Screen) -> np.ndarray:
+        if apart and _may_be_constant(draws, name):  # a mode of the others can leave it no choice
+            return np.zeros_like(seen.stuck)
         # Other samplers do not mark constants, such as the diagonal of a correlation matrix.
         structural = not ours and not seen.constant.all()
         excused = moved and (_may_be_constant(draws, name) or structural)
@@ -221,10 +226,15 @@ def _screened_problems(
 
 
 def _mixing_problems(
-    found: dict[str, np.ndarray], labels: np.ndarray, judged: np.ndarray, finite: bool
+    found: dict[str, np.ndarray],
+    labels: np.ndarray,
+    sizes: np.ndarray,
+    judged: np.ndarray,
+    finite: bool,
 ) -> Iterator[Problem]:
     def names(mask: np.ndarray, badness: np.ndarray) -> list[str]:
-        return list(labels[mask][np.argsort(-badness[mask], kind="stable")])
+        """The worst first, but a few parameters before a large array of latent values."""
+        return list(labels[mask][np.lexsort([-badness[mask], sizes[mask] > LARGE])])
 
     rhat, ess = found["r_hat"], np.minimum(found["ess_bulk"], found["ess_tail"])
     drift, burn_in = found["drift"], found["burn_in"]
@@ -237,7 +247,7 @@ def _mixing_problems(
 
     # Written so that NaN fails.
     doubtful = judged & ~drift & ~found["cleared"]
-    high, few = doubtful & ~(rhat <= MAX_RHAT), doubtful & ~(ess >= MIN_ESS)
+    high, few = doubtful & ~(rhat <= MAX_RHAT), doubtful & ~found["no_ess"] & ~(ess >= MIN_ESS)
     if (modes := high & found["modes"]).any():
         what = "labellings" if relabelled(found["late_means"][modes]) else "modes"
         yield problem(

@@ -12,6 +12,8 @@ from ppl_mh.results.symptoms import drifting, in_separate_modes
 
 COLUMNS = ["mean", "sd", "q5", "q50", "q95", "mcse", "ess_bulk", "ess_tail", "r_hat", "geweke_z"]
 MIN_DRAWS = 4  # ArviZ's own minimum
+# Where chains disagree, an ESS says little and costs ArviZ a step for each lag: few get one.
+FAR_RHAT, FAR_ELEMENTS = 1.1, 8
 
 
 def rhat(x: np.ndarray) -> np.ndarray:
@@ -28,7 +30,7 @@ def examine(
     count = len(elements)
     found = {name: np.full(count, np.nan) for name in COLUMNS}
     found |= {name: np.zeros(count, int) for name in ("burn_in", "settled_at")}
-    found |= {name: np.zeros(count, bool) for name in ("drift", "modes", "cleared")}
+    found |= {name: np.zeros(count, bool) for name in ("drift", "modes", "cleared", "no_ess")}
     found["late_means"] = np.zeros((count, draws.chains))
 
     def record(rows: slice | np.ndarray, columns: dict[str, np.ndarray]) -> None:
@@ -43,14 +45,19 @@ def examine(
         if not len(rows):
             continue
         if tabulate:
-            record(rows, _errors(tested))
             found["settled_at"][rows] = _settled_at(
                 tested, draws, warmup, [elements[i] for i in rows]
             )
         else:
             found["cleared"][rows] = plainly_mixed(tested)
         if (doubtful := ~found["cleared"][rows]).any():
-            record(rows[doubtful], _mixing(tested[doubtful]))
+            record(rows[doubtful], _agreement(tested[doubtful]))
+        far = found["r_hat"] > FAR_RHAT
+        found["no_ess"] = far & (far.cumsum() > FAR_ELEMENTS)
+        if (sized := doubtful & ~found["no_ess"][rows]).any():
+            record(rows[sized], _sizes(tested[sized]))
+            if tabulate:
+                record(rows[sized], _errors(tested[sized]))
         found["burn_in"][rows] = settling_points(tested)
         found["drift"][rows] = drifting(tested, np.where(doubtful, found["r_hat"][rows], 1))
     return found
@@ -72,11 +79,16 @@ def _errors(x: np.ndarray) -> dict[str, np.ndarray]:
     return {"mcse": statistic("mcse", unit) * np.ptp(x, axis=(1, 2)), "geweke_z": geweke(unit)}
 
 
-def _mixing(x: np.ndarray) -> dict[str, np.ndarray]:
+def _sizes(x: np.ndarray) -> dict[str, np.ndarray]:
     return {
-        "r_hat": rhat(x),
         "ess_bulk": statistic("ess", x, method="bulk"),
         "ess_tail": statistic("ess", x, method="tail", prob=(0.05, 0.95)),
+    }
+
+
+def _agreement(x: np.ndarray) -> dict[str, np.ndarray]:
+    return {
+        "r_hat": rhat(x),
         "modes": in_separate_modes(_rescaled(x)),
         "late_means": x[:, :, x.shape[2] // 2 :].mean(axis=2),
     }

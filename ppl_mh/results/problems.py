@@ -19,13 +19,13 @@ ADVICE = {
         "The target may be improper: check that each unknown has a proper prior or is pinned "
         "down by the data. If it is proper, the chains need a far longer run."
     ),
-    "stuck": (
-        "Try other starts, a smaller proposal, or a step that moves tied unknowns together; "
-        "one-at-a-time updates cannot move along a constraint."
-    ),
     "modes": (
         "More draws seldom help. If only the labels differ, order them (require mu[0] < mu[1]); "
         "otherwise add a proposal that jumps between the modes, or temper with scan."
+    ),
+    "stuck": (
+        "Try other starts, a smaller proposal, or a step that moves tied unknowns together; "
+        "one-at-a-time updates cannot move along a constraint."
     ),
     "burn_in": "Discard them, or sample again with a longer warm-up.",
     "divergences": (

@@ -117,6 +117,18 @@ def test_labellings_are_told_from_modes(rng):
     assert "different modes" in found(fit(m=noise + centres[..., :1]))["modes"].message
 
 
+def test_modes_are_named_by_their_parameters_and_not_their_states(rng):
+    side = np.array([0, 1, 0, 1])[:, None, None]
+    z = (rng.random((4, 1000, 80)) < side * np.linspace(0.5, 0.99, 80)).astype("i1")
+    posterior = group(z=z, m=ar1(rng, 0, (4, 1000, 20)) + 9 * side)
+    posterior["z"].attrs["may_be_constant"] = 1
+    idata = from_groups({"posterior": posterior})
+    problems = found(idata)
+    assert list(problems) == ["modes", "rhat"]
+    assert problems["rhat"].names[0].startswith("m[")
+    assert diagnose(idata).table["ess_bulk"].count() == 8
+
+
 @pytest.mark.parametrize("dtype", [float, "i1", bool])
 @pytest.mark.parametrize("values", [[1, 1, 1, 1], [0, 1, 0, 1], [1]])
 @pytest.mark.parametrize("may_be_constant", [0, 1])
