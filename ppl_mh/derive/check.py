@@ -131,7 +131,7 @@ def _check_site(step: SiteStep, start: States, rng: np.random.Generator) -> None
         for variable, new in zip(step.variables, c.site.stand_ins.values(), strict=True):
             before[new] = _nearby(variable, np.asarray(start[variable.array][place]), n, rng)
             after[variable.array] = before[variable.array].copy()
-            after[variable.array][(slice(None), *place)] = before[new]
+            np.moveaxis(after[variable.array], 0, len(place))[place] = before[new]
         at_site = substitute(derived, dict(zip(c.site.indices, map(number, place), strict=True)))
         opaque = any(a.definition for a in derived.unknowns)
         values = evaluate_batch(at_site, (), before | after if opaque else before, n)

@@ -90,8 +90,9 @@ def _mend(
     for draw in (None, disperse, plain):
         state = {array: x[chains] for array, x in values.items()}
         movable = {variable: mask[chains] for variable, mask in free.items()}
-        for variable, mask in movable.items() if draw else ():
-            state[variable.array][mask] = draw(variable, int(mask.sum()), rng)
+        if draw:
+            for variable, mask in movable.items():
+                state[variable.array][mask] = draw(variable, int(mask.sum()), rng)
         failed = repair(risks, state, movable, rng)
         for array, x in state.items():
             values[array][chains] = x
