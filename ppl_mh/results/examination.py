@@ -48,6 +48,8 @@ def examine(
             found["settled_at"][rows] = _settled_at(
                 tested, draws, warmup, [elements[i] for i in rows]
             )
+        elif (found["modes"] & (found["r_hat"] > FAR_RHAT)).sum() >= FAR_ELEMENTS:
+            found["cleared"][rows] = True  # the verdict is settled; more names are not worth it
         else:
             found["cleared"][rows] = plainly_mixed(tested)
         if (doubtful := ~found["cleared"][rows]).any():
