@@ -140,7 +140,7 @@ class _Evaluator:
             self.tables[key] = self._tabulate(term, free)
         outer = term.args[1 + len(term.bound) :]
         inner = _clamp(outer, [self.value(a, known) for a in outer], self.tables[key].shape[-2:])
-        place = tuple(known[i] - i.range.start for i in free)
+        place: tuple[Any, ...] = tuple(known[i] - i.range.start for i in free)
         return self.tables[key][place + inner]
 
     def _tabulate(self, term: Term, free: tuple[Term, ...]) -> np.ndarray:

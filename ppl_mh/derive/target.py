@@ -98,7 +98,8 @@ def _centred(
             return transforms.whitened(variable, prior)
 
     def usable(term: Term, guard: Term) -> bool:
-        moves = any(a in order.needs and a is not variable.array for a in term.unknowns)
+        # Also a scale that another step moves: no one step size would suit all its values.
+        moves = any(a is not variable.array for a in term.unknowns)
         return moves and order.claim(variable, term, guard)
 
     standard = standardise(condition(factors, variable), logged, usable)

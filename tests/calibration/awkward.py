@@ -14,9 +14,9 @@ def typed_families(d):
     support, requirement, term = d.pick(
         ("Interval(0, oo)", "", f"{d.pick(0, 1, -0.3)}*log({x}) - {rate}*{x}**{d.pick(1, 2, 1.5)}"),
         ("Interval(0, oo)", "", f"-3*log({x}) - {rate}/{x}"),
-        ("Interval(0, oo)", "", f"-{rate}*log({x})**2 + {free}*log({x})/2"),
+        ("Interval(0, oo)", "", f"-(0.5 + {rate})*log({x})**2 + {free}*log({x})/2"),
         ("Reals", f"{x} > 0", f"{d.pick(0, 1)}*log({x}) - {rate}*{x}".replace("0*log", "0*sin")),
-        ("Reals", f"{x} > c", f"-{rate}*{x}**2 + {free}*{x}/2"),
+        ("Reals", f"{x} > c", f"-(0.5 + {rate})*{x}**2 + {free}*{x}/2"),
         ("Reals", f"Abs({x}) < s", f"{free}*{x}"),
         (f"Interval({low}, oo)", "", f"-(2.5 + {rate})*log({x})"),
         (f"Interval({low}, oo)", "", f"{free}*log({x}) - {rate}*{x}"),

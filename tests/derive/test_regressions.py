@@ -121,3 +121,8 @@ def test_the_density_sums_only_over_levels_where_it_is_defined():
     value, gradient = mh.Model(text, {"y": 2}).log_density().value_and_gradient(x)
     assert value == pytest.approx(expected(x))
     assert gradient == pytest.approx(optimize.approx_fprime(x, expected), 1e-5)
+
+
+def test_nuts_follows_a_scale_that_another_step_moves():
+    model = mh.Model("tau ~ LogNormal(0, 1.5); a[j] ~ Normal(0, tau)", indices={"j": 3})
+    assert_mean(run(model, 40_000, steps=[mh.NUTS("a")])["tau"] < 0.1, stats.lognorm.cdf(0.1, 1.5))
