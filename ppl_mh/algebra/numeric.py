@@ -127,8 +127,8 @@ class _Evaluator:
                 inner.fixed = dict(zip(loop.indices, point, strict=True))
                 for assignment in loop.assignments:
                     inner.tables, known, target = {}, inner.fixed | lead, assignment.target
-                    place = [int(inner.value(s, known)) for s in target.args]
-                    self.state[target.value][..., *place] = inner.value(assignment.value, known)
+                    place: Any = (..., *(int(inner.value(s, known)) for s in target.args))
+                    self.state[target.value][place] = inner.value(assignment.value, known)
 
     def _look_up(self, term: Term, known: Grid) -> Any:
         """A term that binds indices is tabulated once over its free ones."""
@@ -140,8 +140,7 @@ class _Evaluator:
             self.tables[key] = self._tabulate(term, free)
         outer = term.args[1 + len(term.bound) :]
         inner = _clamp(outer, [self.value(a, known) for a in outer], self.tables[key].shape[-2:])
-        place: tuple[Any, ...] = tuple(known[i] - i.range.start for i in free)
-        return self.tables[key][place + inner]
+        return self.tables[key][*(known[i] - i.range.start for i in free), *inner]
 
     def _tabulate(self, term: Term, free: tuple[Term, ...]) -> np.ndarray:
         if term.op == "sum":
