@@ -1,6 +1,6 @@
 """A site's conditional density, with everything that its value does not touch done ahead."""
 
-from ppl_mh.algebra.arithmetic import add, may_be_undefined
+from ppl_mh.algebra.arithmetic import add, base_and_exponent, factors, may_be_undefined
 from ppl_mh.algebra.logic import compare
 from ppl_mh.algebra.terms import ONE, Term, walk
 from ppl_mh.compile.context import Context
@@ -34,7 +34,11 @@ def collected(c: Conditional) -> Term:
     """
     if len(c.site.variables) > 1 or is_opaque(c):
         return c.smooth
-    natural = statistics(c.smooth, c.site, about=c.site.old[0])
+    (new,), (old,) = c.site.new, c.site.old
+    natural = statistics(c.smooth, c.site, about=old)
+    products = (map(base_and_exponent, factors(s)) for s in natural if s.op == "*")
+    if new.low >= 0 and any(base is new and p.high < 0 for s in products for base, p in s):
+        natural = statistics(c.smooth, c.site)  # (x - old)/x + old/x would cancel as x nears 0
     return add(*(s * _strong(s, weight) for s, weight in natural.items() if s is not ONE))
 
 

@@ -126,3 +126,12 @@ def test_the_density_sums_only_over_levels_where_it_is_defined():
 def test_nuts_follows_a_scale_that_another_step_moves():
     model = mh.Model("tau ~ LogNormal(0, 1.5); a[j] ~ Normal(0, tau)", indices={"j": 3})
     assert_mean(run(model, 40_000, steps=[mh.NUTS("a")])["tau"] < 0.1, stats.lognorm.cdf(0.1, 1.5))
+
+
+def test_an_interwoven_precision_does_not_collapse_to_zero():
+    text = """t ~ Weibull(4.5, 0.76); c[m] ~ Normal(0, prec=t); a[j] ~ Normal(c[0], prec=t)
+    y[j] ~ Normal(a[j], prec=t)"""
+    y = np.array([-6, -0.3])
+    square = y @ np.linalg.solve(2 * np.eye(2) + 1, y)
+    mean, _ = quadrature(lambda t: 4.5 * np.log(t) - (t / 0.76) ** 4.5 - t * square / 2, 0, 3)
+    assert_mean(run(mh.Model(text, {"y": y}, indices={"m": 2}), 20_000)["t"], mean)
