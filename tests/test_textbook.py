@@ -36,9 +36,21 @@ def test_the_truth_is_recovered_and_the_score_has_mean_zero(make):
     "law", ["Normal(0, exp(v/2))", "StudentT(5, 0, exp(v/2))", "Laplace(0, exp(v/2))"]
 )
 def test_a_funnel_has_its_neck(law):
-    v = run(mh.Model(f"v ~ Normal(0, 3); x[i] ~ {law}", indices={"i": 9}))["v"]
+    v = run(mh.Model(f"v ~ Normal(0, 3); x[i] ~ {law}", indices={"i": 9}), 10_000)["v"]
     assert_moments(v, 0, 3)
     assert_mean(v < -6, stats.norm.cdf(-2))
+
+
+@pytest.mark.parametrize(("lower", "upper"), [(0, np.inf), (-np.inf, 1.5), (0.5, 2)])
+def test_a_truncated_funnel_has_its_neck(lower, upper):
+    law = f"Truncated(Normal(m, exp(v)), lower={lower}, upper={upper})".replace("inf", "oo")
+    text = f"v ~ Normal(-1, 1.5); m ~ Uniform(0.6, 1.4); x[i] ~ {law}"
+    draws = run(mh.Model(text, indices={"i": 6}), 6000)
+    assert_moments(draws["v"], -1, 1.5)
+    assert_mean(draws["v"] < -4, stats.norm.cdf(-2))
+    m, s = draws["m"][..., None], np.exp(draws["v"])[..., None]
+    ranks = stats.truncnorm.cdf(draws["x"], (lower - m) / s, (upper - m) / s, m, s)
+    assert_moments(ranks, 0.5, 12**-0.5)
 
 
 def test_a_local_level_matches_its_marginal_likelihood():

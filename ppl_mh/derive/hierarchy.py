@@ -27,6 +27,9 @@ from ppl_mh.derive.conditional import Conditional
 from ppl_mh.derive.mahalanobis import distance
 from ppl_mh.language.joint import Factor, Variable
 
+# A distribution function also has (x - location)/scale inside, but it is some other prior's mass.
+IN_DENSITIES = {"+", "*", "^", "where", "abs", "log", "exp", "softplus", "cosh"}
+
 Usable = Callable[[Term, Term], bool]  # whether a term may be used where a guard holds
 
 
@@ -97,7 +100,7 @@ def _line(term: Term, t: Term) -> tuple[Term, Term] | None:
 def _candidates(body: Term, t: Term, logged: bool) -> Iterator[Standard]:
     """From each product c·|t - location|^p or, for a log, c·exp(p t)."""
     outside = partition(body, lambda f: t.value in f.unknowns)[1].unknowns
-    for product in walk(body, into=lambda u: t.value in u.unknowns and not u.bound):
+    for product in walk(body, into=lambda u: t.value in u.unknowns and u.op in IN_DENSITIES):
         part, weight = partition(product, lambda f: t.value in f.unknowns)
         if product.op != "*" or part.op == "*":
             continue

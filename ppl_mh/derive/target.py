@@ -89,10 +89,9 @@ def _centred(
     factors: list[Factor], variable: Variable, bounds: tuple[Term, Term], order: _Order
 ) -> Transform | None:
     """A transform that follows the variable's prior; it may take the place of a factor."""
-    if bounds not in ((-INFINITY, INFINITY), (ZERO, INFINITY)):
+    if any(bound.unknowns for bound in bounds):
         return None
-    logged = bounds[0] is ZERO
-    for prior in () if logged else correlated(factors, variable):
+    for prior in correlated(factors, variable) if bounds == transforms.UNBOUNDED else ():
         if order.claim(variable, prior.location + prior.root(ZERO, ZERO), compare("<", 0, 1)):
             factors.remove(prior.factor)
             return transforms.whitened(variable, prior)
@@ -102,8 +101,11 @@ def _centred(
         moves = any(a is not variable.array for a in term.unknowns)
         return moves and order.claim(variable, term, guard)
 
-    standard = standardise(condition(factors, variable), logged, usable)
-    return standard and transforms.hierarchical(variable, standard, logged)
+    c = condition(factors, variable)
+    for logged in (True, False) if bounds == (ZERO, INFINITY) else (False,):
+        if standard := standardise(c, logged, usable):
+            return transforms.hierarchical(variable, standard, logged, bounds)
+    return None
 
 
 def _exact_logs(term: Term, made: dict[Array, Transform]) -> Term:

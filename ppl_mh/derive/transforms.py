@@ -28,6 +28,7 @@ from ppl_mh.derive.summands import Summand
 from ppl_mh.language.joint import Variable
 
 TINY = 5e-324
+UNBOUNDED = (-INFINITY, INFINITY)
 LONGEST_CENTRED = 8  # centring the start of a longer vector throws the rest of it about
 
 
@@ -83,10 +84,7 @@ def interval(variable: Variable, lower: Term, upper: Term) -> Transform:
     """Bounds may move with other unknowns or earlier elements, and be infinite for some."""
     at, x, position = variable.indices, variable.element, _position(variable)
     u, width = position[at], upper - lower
-    below, above = (
-        TRUE if _always_finite(b) else FALSE if b is -INFINITY else compare("<", -INFINITY, b)
-        for b in (lower, -upper)
-    )
+    below, above = _is_finite(lower), _is_finite(-upper)
 
     def by_case(both: Term, left: Term, right: Term, neither: Term) -> Term:
         return where(below, where(above, both, left), where(above, right, neither))
@@ -105,6 +103,12 @@ def interval(variable: Variable, lower: Term, upper: Term) -> Transform:
     )
 
 
+def _is_finite(lower: Term) -> Term:
+    if lower is -INFINITY:
+        return FALSE
+    return TRUE if _always_finite(lower) else compare("<", -INFINITY, lower)
+
+
 def _always_finite(bound: Term) -> bool:
     if bound.op == "max":
         return any(map(_always_finite, bound.args))
@@ -114,33 +118,58 @@ def _always_finite(bound: Term) -> bool:
     return all(max(-t.low, t.high) < np.inf for t in known)
 
 
-def hierarchical(variable: Variable, prior: Standard, logged: bool) -> Transform:
+def hierarchical(
+    variable: Variable, prior: Standard, logged: bool, bounds: tuple[Term, Term] = UNBOUNDED
+) -> Transform:
     """Non-centred where the scale is small, and centred where the data say more than the prior.
 
-    With w the width, x = w² location + w S (u + w S p c): of a series, only the first product
-    waits for earlier elements.
+    With w the width, t = w² location + w S (u + w S p c): of a series, only the first product
+    waits for earlier elements. Then x is t, exp(t), or t bent to stay within the bounds.
     """
     at, x, position = variable.indices, variable.element, _position(variable)
     centring, (location, scale, _) = Centring.of(variable.array), prior
     width = Array(variable.name + "_width", variable.array.shape, low=TINY, high=1)[at]
     pull = width * scale * centring.precision[at] * centring.centre[at]
-    t = Array("log_" + variable.name, variable.array.shape)[at] if logged else x
+    t = Array(variable.name + "_unbounded", variable.array.shape)[at]
+    if logged:
+        value, inverse, slope = exp(t), log(x), t
+    elif bounds != UNBOUNDED:
+        value, inverse, slope = _bent(t, x, width * scale, *bounds)
+    else:
+        t, value, inverse, slope = x, x, x, ZERO
     first = (Assignment(width, centring.blend(prior, at)[1]),)
     forward = (
         Assignment(t, width**2 * location + width * scale * (position[at] + pull)),
-        *([Assignment(x, exp(t))] if logged else []),
+        *([] if t is x else [Assignment(x, value)]),
         *centring.report(prior, at),
     )
-    back = ((log(x) if logged else x) - width**2 * location) / (width * scale) - pull
+    back = (inverse - width**2 * location) / (width * scale) - pull
     loops = [first + forward] if variable.array in scale.unknowns else [first, forward]
     return Transform(
         variable,
         position,
         tuple(Loop(at, steps) for steps in loops),
         (Loop(at, (*first, Assignment(position[at], back))),),
-        ((log(scale) + log(width) + (t if logged else ZERO), at),),
-        exp(t) if logged else None,
+        ((log(scale) + log(width) + slope, at),),
+        value if logged else None,
         centring,
+    )
+
+
+def _bent(t: Term, x: Term, h: Term, lower: Term, upper: Term) -> tuple[Term, Term, Term]:
+    """x = t + h softplus((lower - t)/h) - h softplus((t - upper)/h), its inverse and log slope."""
+    value, inverse, slope = apply("min", apply("max", t, lower), upper), x, ZERO
+    for sign, end in ((1, lower), (-1, upper)):
+        finite, beyond = _is_finite(sign * end), sign * (end - t) / h
+        if finite is not FALSE:
+            value += finite * sign * h * apply("softplus", -apply("abs", beyond))
+            inverse += finite * sign * h * log(1 - exp(sign * (end - x) / h))
+            slope -= finite * apply("softplus", beyond)
+    both = _is_finite(lower) * _is_finite(-upper)
+    return (
+        value,
+        inverse,
+        slope + (ZERO if both is FALSE else both * log(1 - exp((lower - upper) / h))),
     )
 
 

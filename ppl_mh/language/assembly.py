@@ -1,6 +1,7 @@
 """From an outline to the Joint: settle each name after those it needs, then add the factors."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -139,7 +140,8 @@ class Assembly:
                     partial |= {name} if covered is not None else set()
                     if random:
                         masks = {region: region.mask(shape) for region in random}
-                        self.namespace.entries[name] = self._add_holes(name, "free", masks).entry
+                        holes = self._add_holes(name, "free", masks, defined=defined[name])
+                        self.namespace.entries[name] = holes.entry
         Definer(self.namespace, defined, partial).define_all()
 
     def _add_unknown(self, name: str, hull: Hull) -> None:
@@ -175,12 +177,21 @@ class Assembly:
         )
 
     def _add_holes(
-        self, name: str, suffix: str, masks: dict[Region, np.ndarray], predictive: bool = False
+        self,
+        name: str,
+        suffix: str,
+        masks: dict[Region, np.ndarray],
+        predictive: bool = False,
+        defined: Sequence[Region] = (),
     ) -> Holes:
         if not any(mask.any() for mask in masks.values()):
             raise Mistake(f"no element of {name} is left to be unknown")
         holed = [region for region, mask in masks.items() if mask.any()]
-        hull = stated_hull(holed, self.namespace)
+        hull = (
+            inductive_hull(holed, self.namespace, defined)
+            if defined
+            else stated_hull(holed, self.namespace)
+        )
         self.holes[name] = holes = gather_holes(
             name, suffix, masks, hull, self.namespace, predictive
         )

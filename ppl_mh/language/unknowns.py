@@ -67,15 +67,26 @@ class _Inductive(Sketcher):
         return Array(tree.value, term.value.shape, whole, hull.low, hull.high)[term.args]
 
 
-def inductive_hull(regions: Sequence[Region], namespace: Namespace) -> Hull:
-    """As `stated_hull`, for a whole unknown whose bounds may read its own earlier elements."""
+def inductive_hull(
+    regions: Sequence[Region], namespace: Namespace, defined: Sequence[Region] = ()
+) -> Hull:
+    """As `stated_hull`, where bounds may read earlier elements, of which some may be `defined`."""
     first = [r for r in regions if r.statement.name not in namespace.outline.reads[r.statement]]
     hull = stated_hull(regions, namespace)
-    if len(first) in (0, len(regions)) or math.isfinite(hull.high - hull.low):
+    if len(first) == len(regions) or math.isfinite(hull.high - hull.low):
         return hull
-    guess = stated_hull(regions, namespace, stated_hull(first, namespace))
+    values = [Sketcher(namespace).term(r.statement.right, r.scope) for r in defined]
+    if not (first or values) or (hull.discrete and not all(v.integer for v in values)):
+        return hull
+    ends = [end for value in values for end in _span(value)]
+
+    def after(earlier: Hull) -> Hull:
+        low, high = min([earlier.low, *ends]), max([earlier.high, *ends])
+        return stated_hull(regions, namespace, replace(earlier, low=low, high=high))
+
+    guess = after(stated_hull(first, namespace) if first else Hull(hull.space, ends[0], ends[1]))
     for _ in range(3):  # give up each end that a further step moves
-        step = stated_hull(regions, namespace, guess)
+        step = after(guess)
         if guess.low <= step.low and step.high <= guess.high:
             return step
         low = guess.low if guess.low <= step.low else -math.inf

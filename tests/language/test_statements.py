@@ -346,3 +346,10 @@ def test_energies_that_lack_no_normaliser():
 def test_bounds_may_read_earlier_elements(step, hull):
     (z,) = joint(f"z[0] ~ Bernoulli(0.5); {step}", indices={"t": 5}).variables
     assert (z.array.low, z.array.high) == hull
+
+
+@pytest.mark.parametrize(("start", "low"), [("0", 0), ("-2", -2), ("2*w", -np.inf)])
+def test_bounds_may_read_a_defined_start(start, low):
+    text = f"w in Integers; z[0] = {start}; z[t] ~ DiscreteUniform(z[t-1], 3)"
+    (z,) = (v.array for v in joint(text, indices={"t": 5}).variables if v.name != "w")
+    assert (z.low, z.high) == (low, 3)

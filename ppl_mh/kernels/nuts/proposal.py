@@ -19,6 +19,7 @@ CORRELATION = -0.3
 MIN_TRIALS = 20
 MIN_ACCEPTANCE = 0.35
 MAX_LOG_WEIGHT = 3.0  # above the mean
+NEAR = 4.0  # standard deviations; the t also goes so far out that a NaN there is mere overflow
 
 
 @method("void()")
@@ -68,7 +69,7 @@ def propose(chain: Chain, rng: Vector, A: Vector, density: int, io: Vector) -> N
             io[i] += mean[i]
         log_density = call(density, A, 0, 0)
         if not log_density < math.inf:
-            chain.nan_rejections += 1
+            chain.nan_rejections += new_square < (math.sqrt(d) + NEAR) ** 2
             continue
         new_log_weight = _log_weight(chain, log_density, new_square)
         probability = math.exp(min(new_log_weight - log_weight, 0.0))
