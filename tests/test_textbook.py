@@ -53,6 +53,20 @@ def test_a_truncated_funnel_has_its_neck(lower, upper):
     assert_moments(ranks, 0.5, 12**-0.5)
 
 
+@pytest.mark.parametrize(
+    "step",
+    [
+        "h[t] ~ StudentT(4, Sum(h[u], (u, 0, t - 1))/t, exp(v)) where t >= 2",
+        "h[t] ~ Normal(Sum(phi[k]*h[t-k-1], k), exp(v)) where t >= 2",
+    ],
+)
+def test_an_autoregression_on_a_sum_has_its_neck(step):
+    text = f"v ~ Normal(0, 2); h[t] ~ Normal(0, 1) where t < 2; {step}"
+    draws = run(mh.Model(text, {"phi": [0.5, -0.3]}, indices={"t": 8}))
+    assert_moments(draws["v"], 0, 2, least_ess=2000)
+    assert_moments(draws["h"][..., :2], 0, 1, least_ess=2000)
+
+
 def test_a_local_level_matches_its_marginal_likelihood():
     model, _ = textbook.local_level()
     y = model.sample(2, check=False).observed_data["y"].values

@@ -4,7 +4,7 @@ Any location and positive scale give a valid change of variables, so these rules
 well a chain mixes.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from ppl_mh.algebra.arithmetic import (
@@ -19,11 +19,11 @@ from ppl_mh.algebra.arithmetic import (
 )
 from ppl_mh.algebra.functions import exp, log
 from ppl_mh.algebra.linear import expand
-from ppl_mh.algebra.logic import compare, either, where
+from ppl_mh.algebra.logic import compare, either, where, within
 from ppl_mh.algebra.numeric import evaluate
-from ppl_mh.algebra.sums import matrix_function, substitute
+from ppl_mh.algebra.sums import apart, matrix_function, substitute
 from ppl_mh.algebra.terms import ONE, ZERO, Array, Term, mentions, number, ordered, size, walk
-from ppl_mh.derive.conditional import Conditional
+from ppl_mh.derive.conditional import condition
 from ppl_mh.derive.mahalanobis import distance
 from ppl_mh.language.joint import Factor, Variable
 
@@ -47,12 +47,15 @@ class Correlated(NamedTuple):
     root: Callable[[Term, Term], Term]
 
 
-def standardise(c: Conditional, logged: bool, usable: Usable) -> Standard | None:
+def standardise(
+    given: Sequence[Factor], variable: Variable, logged: bool, usable: Usable
+) -> Standard | None:
     """The location and scale of x, or of log x, in the factors that have a row for each element."""
     t = Array("t")[()]
+    c = condition(given, variable)
     x = c.site.new[0]
     found: dict[Term, Standard] = {}
-    for term in c.terms:
+    for term in (*c.terms, *_summing_rows(given, variable, x)):
         guard, body = partition(term, lambda f: f.boolean and not f.unknowns)
         for location, scale, _ in _candidates(
             substitute(body, {x: exp(t) if logged else t}), t, logged
@@ -71,16 +74,34 @@ def standardise(c: Conditional, logged: bool, usable: Usable) -> Standard | None
     return Standard(location, scale, either(*found))
 
 
+def _summing_rows(given: Iterable[Factor], variable: Variable, x: Term) -> Iterator[Term]:
+    """Each element's own row of a factor that also sums over others, as an autoregression does."""
+    for factor in given:
+        term = apart(factor.term, variable.indices)
+        named = mentions(term, variable.array)
+        if all(m.indices.issubset(factor.indices) for m in named):
+            continue
+        for m in named:
+            if ordered(m.args) == ordered(factor.indices):
+                own = dict(zip(m.args, variable.indices, strict=True))
+                inside = mul(*(within(j, i.range) for i, j in own.items()))
+                yield inside * substitute(term, {m: x} | own)
+
+
 def reads_earlier(term: Term, variable: Variable, guard: Term) -> bool:
     """Whether, where a guard holds, a term names only elements before the current one."""
-    for mention in mentions(term, variable.array):
+    if variable.array not in term.unknowns:
+        return True
+    if term.op == "*":
+        guard *= partition(term, lambda f: f.boolean and not f.unknowns)[0]
+    if term.value is variable.array:
         offset = ZERO
-        for subscript, i in zip(mention.args, variable.indices, strict=True):
+        for subscript, i in zip(term.args, variable.indices, strict=True):
             offset = offset * size(len(i.range)) + subscript - i
         late = guard * compare("<=", 0, offset)
         if late.unknowns or evaluate(late, ordered(late.indices)).any():
             return False
-    return True
+    return all(reads_earlier(part, variable, guard) for part in term.args)
 
 
 def _has_own_data(location: Term) -> bool:

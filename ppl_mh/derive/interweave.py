@@ -8,7 +8,6 @@ from ppl_mh.algebra.functions import log
 from ppl_mh.algebra.logic import where
 from ppl_mh.algebra.sums import replace_array
 from ppl_mh.algebra.terms import Array, Assignment, Loop, mentions
-from ppl_mh.derive.conditional import condition
 from ppl_mh.derive.hierarchy import Standard, reads_earlier, standardise
 from ppl_mh.derive.hoisting import hoist
 from ppl_mh.derive.sites import relevant, site_step
@@ -30,7 +29,7 @@ def interweave(
         if not near or partition(factor.term, lambda f: x in f.unknowns)[0].op != "^":
             continue
         prior = standardise(
-            condition([factor], effects), False, lambda t, guard: reads_earlier(t, effects, guard)
+            [factor], effects, False, lambda t, guard: reads_earlier(t, effects, guard)
         )
         if prior is not None:
             rest = [f for f in factors if f is not factor]

@@ -101,9 +101,8 @@ def _centred(
         moves = any(a is not variable.array for a in term.unknowns)
         return moves and order.claim(variable, term, guard)
 
-    c = condition(factors, variable)
     for logged in (True, False) if bounds == (ZERO, INFINITY) else (False,):
-        if standard := standardise(c, logged, usable):
+        if standard := standardise(factors, variable, logged, usable):
             return transforms.hierarchical(variable, standard, logged, bounds)
     return None
 
