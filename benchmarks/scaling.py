@@ -80,6 +80,9 @@ def once(case, size):
     import numpy as np
 
     import ppl_mh as mh
+    from ppl_mh.results.diagnosis import judge
+    from ppl_mh.results.inference_data import to_groups
+    from ppl_mh.run.sampling import thinned
 
     for module in ("arviz", "ppl_mh.model"):
         importlib.import_module(module)
@@ -88,7 +91,7 @@ def once(case, size):
     start, cpu = time.perf_counter(), time.process_time()
     idata = mh.Model(text, data).sample(n, seed=1, threads=1, check=False, progress=False)
     sampled = time.perf_counter()
-    diagnosis = mh.diagnose(idata)
+    diagnosis = judge(thinned(to_groups(idata)))  # the check that `sample` makes by default
     end, sampling = time.perf_counter(), float(idata["posterior"].attrs["sampling_time"])
     return {
         "seconds": end - start,

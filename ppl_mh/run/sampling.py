@@ -146,7 +146,7 @@ def probed_attrs(recipe: Recipe, run: Run) -> dict[str, Any]:
     return attrs | {kind: json.dumps(found) for kind, found in faults.items() if found}
 
 
-def _thinned(groups: dict[str, xr.Dataset]) -> dict[str, xr.Dataset]:
+def thinned(groups: dict[str, xr.Dataset]) -> dict[str, xr.Dataset]:
     """Ranking one element's draws takes many times their memory, so of a huge run take some."""
     posterior = groups["posterior"]
     if (step := math.ceil(posterior.sizes["draw"] / MOST_DRAWS)) <= 1:
@@ -171,7 +171,7 @@ def _complete(
             while (check or begin) and not interruption.requested:
                 attrs = probed_attrs(recipe, run)
                 groups = run.sampled_groups(attrs)
-                verdict = judge(_thinned(groups))
+                verdict = judge(thinned(groups))
                 if begin is None or "improper" in attrs:
                     break
                 stage = next_stage(run.stage, verdict, run.program, run.settings, run.trace, recipe)
