@@ -33,12 +33,17 @@ def test_the_truth_is_recovered_and_the_score_has_mean_zero(make):
 
 
 @pytest.mark.parametrize(
-    "law", ["Normal(0, exp(v/2))", "StudentT(5, 0, exp(v/2))", "Laplace(0, exp(v/2))"]
+    ("law", "least_ess"),
+    [
+        ("Normal(0, exp(v/2))", 4000),
+        ("StudentT(5, 0, exp(v/2))", 4000),
+        ("Laplace(0, exp(v/2))", 800),  # its kink forces short steps and misleads the centring
+    ],
 )
-def test_a_funnel_has_its_neck(law):
+def test_a_funnel_has_its_neck(law, least_ess):
     v = run(mh.Model(f"v ~ Normal(0, 3); x[i] ~ {law}", indices={"i": 9}), 10_000)["v"]
-    assert_moments(v, 0, 3)
-    assert_mean(v < -6, stats.norm.cdf(-2))
+    assert_moments(v, 0, 3, least_ess)
+    assert_mean(v < -6, stats.norm.cdf(-2), least_ess)
 
 
 @pytest.mark.parametrize(("lower", "upper"), [(0, np.inf), (-np.inf, 1.5), (0.5, 2)])
