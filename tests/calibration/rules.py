@@ -18,7 +18,7 @@ def _of_step(step):
     yield from (rule for rule in ("summed out", "integrated out") if rule in step.reason)
     if isinstance(step, steps.Draw):
         yield "truncated family" if step.law.truncated else step.law.family
-    elif isinstance(step, steps.GaussianBlock) and step.precision.band:
+    elif isinstance(step, steps.GaussianBlock) and getattr(step.precision, "band", 0):
         yield "banded block"
     elif isinstance(step, steps.Hamiltonian) and any(t.centring for t in step.target.transforms):
         yield "centring"
