@@ -23,7 +23,6 @@ from ppl_mh.algebra.terms import (
 from ppl_mh.compile.context import Context
 from ppl_mh.compile.routine import Routine
 from ppl_mh.compile.site import SiteDensity, ahead, is_opaque
-from ppl_mh.compile.staging import Stager
 from ppl_mh.derive.conditional import Conditional, defined
 from ppl_mh.derive.steps import Draw, Enumerate, ForwardBackward
 
@@ -98,9 +97,7 @@ def enumerate_levels(context: Context, f: Routine, step: Enumerate) -> None:
         )
         f.wrote(uniforms)
         value = substitute(step.values[0], {step.level: _choose(weights, uniforms[at])})
-        stager = Stager()
-        stager.add(Loop(at, (Assignment(c.site.old[0], value),)))
-        f.run(stager.operations)
+        f.run_staged([Loop(at, (Assignment(c.site.old[0], value),))])
         return
     weights = ahead(context, f, c, *weights)
     with context.sites(f, at, x):
@@ -155,11 +152,8 @@ def forward_backward(context: Context, f: Routine, step: ForwardBackward) -> Non
     potentials, work = Array("potentials", (*z.shape, K, K)), Array("work", (T * K + K * K,))
     path = Array("path", (T,), True, 0, K - 1)
     context.memory.declare(path, state=False, dtype="int64")
-    stager = Stager()
-    stager.add(
-        Loop((*variable.indices, *pair), (Assignment(potentials[*lead, t, *pair], step.potential),))
-    )
-    f.run(stager.operations)
+    fill = Assignment(potentials[*lead, t, *pair], step.potential)
+    f.run_staged([Loop((*variable.indices, *pair), (fill,))])
     with f.loops(lead):
         first = f.call(
             "shift", f.pointer(potentials), f.offset(potentials, (*lead, ZERO, ZERO, ZERO))

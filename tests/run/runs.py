@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -71,3 +72,17 @@ def wait_for(condition, seconds=300):
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.01)
+
+
+class Breaks(ThreadPoolExecutor):
+    """A pool that shuts down when it is given its nth task."""
+
+    def __init__(self, nth, workers):
+        super().__init__(workers)
+        self.left = nth
+
+    def submit(self, *task):
+        self.left -= 1
+        if self.left == 0:
+            self.shutdown()
+        return super().submit(*task)

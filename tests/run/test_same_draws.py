@@ -12,7 +12,7 @@ import ppl_mh as mh
 from ppl_mh.results.inference_data import from_groups, load, save, to_groups
 from ppl_mh.run import chains, remote
 from ppl_mh.run.chains import Chains
-from tests.run.runs import DATA, OPTIONS, TEXT, assert_same, interrupt_at, mixed
+from tests.run.runs import DATA, OPTIONS, TEXT, Breaks, assert_same, interrupt_at, mixed
 
 RUN = OPTIONS | {"thin": 3}
 
@@ -44,16 +44,7 @@ def test_a_pool_of_processes(model, unbroken, caplog):
 
 
 def test_an_executor_that_breaks_loses_nothing(model, unbroken, caplog):
-    class Breaks(ThreadPoolExecutor):
-        tasks = 0
-
-        def submit(self, *task):
-            self.tasks += 1
-            if self.tasks == 7:
-                self.shutdown()
-            return super().submit(*task)
-
-    assert_same(unbroken, model.sample(120, executor=Breaks(2), **RUN))
+    assert_same(unbroken, model.sample(120, executor=Breaks(7, 2), **RUN))
     assert "The chains go on here" in caplog.text
 
 

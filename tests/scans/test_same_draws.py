@@ -11,7 +11,7 @@ import pytest
 import ppl_mh as mh
 from ppl_mh.run import chains, scan
 from ppl_mh.run.terminal import ProgressBar
-from tests.run.runs import assert_same
+from tests.run.runs import Breaks, assert_same
 
 MODEL = mh.Model(
     "z[i] ~ Bernoulli(p); x ~ StudentT(5, Sum(z[i], i), 1)", {"p": 0.5}, indices={"i": 3}
@@ -61,16 +61,7 @@ def test_a_pool_of_processes(run, local, processes, caplog):
 
 
 def test_an_executor_that_breaks_loses_nothing(run, local, caplog):
-    class Breaks(ThreadPoolExecutor):
-        tasks = 0
-
-        def submit(self, *task):
-            self.tasks += 1
-            if self.tasks == 5:
-                self.shutdown()
-            return super().submit(*task)
-
-    assert_same(local, run(executor=Breaks(2)))
+    assert_same(local, run(executor=Breaks(5, 2)))
     assert caplog.text.count("The chains go on here") == 1
 
 
